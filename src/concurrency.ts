@@ -1,0 +1,56 @@
+/** Maps `items` with at most `limit` calls in flight. After a failure it starts no more, and waits for the rest. */
+export async function mapConcurrently<T, R>(
+  items: readonly T[],
+  limit: number,
+  call: (item: T, index: number) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = new Array(items.length);
+  const failures: unknown[] = [];
+  let next = 0;
+  const lane = async () => {
+    while (next < items.length && failures.length === 0) {
+      const index = next++;
+      try {
+        results[index] = await call(items[index], index);
+      } catch (error) {
+        failures.push(error);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, lane));
+  if (failures.length > 0) throw failures[0];
+  return results;
+}
+
+/** A wake-up call that is not lost if nobody is waiting yet. For one waiter. */
+export class Bell {
+  private rung = false;
+  private wake: (() => void) | undefined;
+
+  ring(): void {
+    this.rung = true;
+    this.wake?.();
+  }
+
+  /** Returns when rung, after `timeout` milliseconds, or on abort. */
+  async wait(timeout: number, signal: AbortSignal): Promise<void> {
+    if (!this.rung && !signal.aborted) {
+      await new Promise<void>((resolve) => {
+        const wake = () => {
+          clearTimeout(timer);
+          signal.removeEventListener('abort', wake);
+          resolve();
+        };
+        const timer = setTimeout(wake, Math.min(Math.max(timeout, 0), 2 ** 31 - 1));
+        signal.addEventListener('abort', wake);
+        this.wake = wake;
+      });
+    }
+    this.rung = false;
+  }
+}
+
+/** Sleeps until `deadline`, in milliseconds since 1970, or returns early on abort. */
+export async function sleepUntil(deadline: number, signal: AbortSignal): Promise<void> {
+  while (Date.now() < deadline && !signal.aborted) await new Bell().wait(deadline - Date.now(), signal);
+}

@@ -1,0 +1,22 @@
+/** The command line or the config is wrong. Exit status 2. */
+export class ConfigError extends Error {
+  override name = 'ConfigError';
+}
+
+/** A verdict on one input file: it is recorded as failed, and the stream goes on. */
+export class FileError extends Error {
+  override name = 'FileError';
+}
+
+/** Going on could lose or double rows, so a person has to decide. The message says how. */
+export class Refusal extends Error {
+  override name = 'Refusal';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || (codeOf(error) ?? error.name) : String(error);
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

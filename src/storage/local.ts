@@ -1,0 +1,163 @@
+import { randomUUID } from 'node:crypto';
+import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
+import { link, mkdir, open, readdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { codeOf } from '../errors.js';
+import {
+  type ListOptions,
+  type ObjectInfo,
+  type ObjectStore,
+  type ReadOptions,
+  StoreError,
+  type StoreFault,
+  type StoreOperation,
+} from './store.js';
+
+const PAGE_SIZE = 1000;
+const CHUNK_BYTES = 1 << 20;
+
+const FAULTS: Record<string, StoreFault> = {
+  ENOENT: 'missing',
+  ENOTDIR: 'missing',
+  EISDIR: 'missing',
+  ELOOP: 'missing',
+  EACCES: 'denied',
+  EPERM: 'denied',
+  EAGAIN: 'transient',
+  EMFILE: 'transient',
+  ENFILE: 'transient',
+  ESTALE: 'transient',
+};
+
+/** Stats and reads are synchronous: a hop through libuv's pool costs more than either does on a small file. */
+export class LocalStore implements ObjectStore {
+  constructor(readonly url: string) {}
+
+  async *list(prefix: string, options: ListOptions = {}): AsyncIterable<ObjectInfo[]> {
+    const start = prefix.slice(0, prefix.lastIndexOf('/') + 1);
+    const folders = [{ key: start, ancestors: [] as string[] }];
+    let page: ObjectInfo[] = [];
+    for (let folder = folders.pop(); folder; folder = folders.pop()) {
+      try {
+        const { dev, ino } = statSync(this.url + folder.key, { bigint: true });
+        const id = `${dev}:${ino}`;
+        if (folder.ancestors.includes(id)) continue; // A link back up the tree.
+        for (const name of await readdir(this.url + folder.key)) {
+          const key = folder.key + name;
+          const stats = key.startsWith(prefix) ? this.statsOf(key) : undefined;
+          if (stats?.isDirectory()) folders.push({ key: `${key}/`, ancestors: [...folder.ancestors, id] });
+          else if (stats?.isFile()) page.push(describe(key, stats));
+          if (page.length < PAGE_SIZE) continue;
+          yield page;
+          page = [];
+          await nextTurn();
+        }
+      } catch (cause) {
+        const error = this.error('list', folder.key, cause);
+        if (error.fault === 'denied' && folder.key !== start && options.onUnreadable) options.onUnreadable(error);
+        else if (error.fault !== 'missing') throw error;
+      }
+    }
+    yield page;
+  }
+
+  async stat(key: string): Promise<ObjectInfo | undefined> {
+    const stats = this.statsOf(key);
+    return stats?.isFile() ? describe(key, stats) : undefined;
+  }
+
+  async *read(key: string, { version, start = 0, end = Infinity }: ReadOptions = {}): AsyncIterable<Uint8Array> {
+    let fd: number | undefined;
+    try {
+      fd = openSync(this.url + key, 'r');
+      const stop = Math.min(end, this.checkedSize(fd, key, version));
+      for (let position = start; position < stop; ) {
+        const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, stop - position));
+        const length = readSync(fd, chunk, 0, chunk.length, position);
+        // After every chunk, so that torn bytes never reach a parser and get blamed on the file.
+        this.checkedSize(fd, key, version);
+        if (length === 0) break;
+        position += length;
+        yield chunk.subarray(0, length);
+      }
+    } catch (cause) {
+      throw this.error('read', key, cause);
+    } finally {
+      if (fd !== undefined) closeSync(fd);
+    }
+  }
+
+  async write(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+    const path = this.url + key;
+    try {
+      await writeDurably(path, body);
+      await syncFolder(dirname(path));
+    } catch (cause) {
+      await rm(path, { force: true }).catch(() => {});
+      throw this.error('write', key, cause);
+    }
+  }
+
+  async create(key: string, body: Uint8Array): Promise<'created' | 'exists'> {
+    const path = this.url + key;
+    const temporary = join(dirname(path), `.${randomUUID()}.tmp`);
+    try {
+      await writeDurably(temporary, body);
+      await link(temporary, path);
+      await syncFolder(dirname(path));
+      return 'created';
+    } catch (cause) {
+      if (codeOf(cause) === 'EEXIST' && this.statsOf(key)) return 'exists';
+      throw this.error('create', key, cause);
+    } finally {
+      await rm(temporary, { force: true }).catch(() => {});
+    }
+  }
+
+  async delete(key: string): Promise<void> {
+    await rm(this.url + key, { force: true }).catch((cause) => {
+      throw this.error('delete', key, cause);
+    });
+  }
+
+  private statsOf(key: string): BigIntStats | undefined {
+    try {
+      return statSync(this.url + key, { bigint: true, throwIfNoEntry: false });
+    } catch (cause) {
+      const error = this.error('stat', key, cause);
+      if (error.fault === 'missing') return undefined;
+      throw error;
+    }
+  }
+
+  private checkedSize(fd: number, key: string, version: string | undefined): number {
+    const now = describe(key, fstatSync(fd, { bigint: true }));
+    if (version === undefined || now.version === version) return now.size;
+    throw new StoreError('changed', 'read', this.url + key, 'it changed after it was listed');
+  }
+
+  private error(operation: StoreOperation, key: string, cause: unknown): StoreError {
+    if (cause instanceof StoreError) return cause;
+    return new StoreError(FAULTS[codeOf(cause) ?? ''] ?? 'other', operation, this.url + key, cause);
+  }
+}
+
+function describe(key: string, stats: BigIntStats): ObjectInfo {
+  return { key, size: Number(stats.size), modified: Number(stats.mtimeMs), version: `${stats.size}-${stats.mtimeNs}` };
+}
+
+async function writeDurably(path: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+  const firstMade = await mkdir(dirname(path), { recursive: true });
+  // A new folder lasts only once its parent is synced.
+  for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {
+    await syncFolder(dirname(made));
+  }
+  await writeFile(path, body, { flush: true });
+}
+
+async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return; // Windows cannot open a folder.
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
+}

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf } from '../errors.js';
+import { isFault, type ObjectStore, type StoreFault } from './store.js';
+
+export const MAX_ATTEMPTS = 8;
+
+/** Waits before the next try. `attempt` counts the tries so far. */
+export type Backoff = (attempt: number) => Promise<void>;
+
+export const jitteredBackoff: Backoff = (attempt) => sleep(Math.random() * Math.min(5000, 50 * 2 ** attempt));
+
+export function faultOfStatus(status = 0): StoreFault {
+  if (status === 404) return 'missing';
+  if (status === 412) return 'changed';
+  if (status === 403) return 'denied';
+  return status === 408 || status === 429 || (status >= 500 && status !== 501) ? 'transient' : 'other';
+}
+
+const NETWORK_CODES =
+  /^(ECONN\w+|EPIPE|ETIMEDOUT|E(HOST|NET)(UNREACH|DOWN)|ENOTFOUND|EAI_AGAIN|ERR_STREAM_PREMATURE_CLOSE)$/;
+
+export function isNetworkError(error: unknown): boolean {
+  return NETWORK_CODES.test(codeOf(error) ?? '') || (error instanceof Error && error.name === 'TimeoutError');
+}
+
+/** Rethrows `error` unless another try is worth making, and then waits for it. */
+export async function beforeRetry(error: unknown, attempt: number, backoff: Backoff): Promise<void> {
+  if (!isFault(error, 'transient') || attempt >= MAX_ATTEMPTS) throw error;
+  await backoff(attempt);
+}
+
+export async function retrying<T>(call: () => Promise<T>, backoff = jitteredBackoff): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call();
+    } catch (error) {
+      await beforeRetry(error, attempt, backoff);
+    }
+  }
+}
+
+/** Retries what is safe to repeat. `create` is not (see `createOnce`), and a store retries its own listing pages. */
+export function withRetries(store: ObjectStore, backoff = jitteredBackoff): ObjectStore {
+  return {
+    url: store.url,
+    stat: (key) => retrying(() => store.stat(key), backoff),
+    delete: (key) => retrying(() => store.delete(key), backoff),
+    list: (prefix, options) => store.list(prefix, options),
+    create: (key, body) => store.create(key, body),
+    write: (key, body) =>
+      body instanceof Uint8Array ? retrying(() => store.write(key, body), backoff) : store.write(key, body),
+
+    /** Resumes where it was cut. Objects read without a version are ones that never change. */
+    async *read(key, options = {}) {
+      let start = options.start ?? 0;
+      for (let attempt = 1; ; attempt++) {
+        try {
+          for await (const chunk of store.read(key, { ...options, start })) {
+            start += chunk.length;
+            attempt = 1;
+            yield chunk;
+          }
+          return;
+        } catch (error) {
+          await beforeRetry(error, attempt, backoff);
+        }
+      }
+    },
+  };
+}

@@ -1,0 +1,25 @@
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { afterAll } from 'vitest';
+
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'longshore-test-')));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+// No test may reach a real cloud, or the developer's own credentials and cache.
+for (const name of Object.keys(process.env)) {
+  if (/^(AWS|AZURE|GOOGLE|LONGSHORE)_/.test(name)) delete process.env[name];
+}
+Object.assign(process.env, {
+  TEST_SCRATCH: scratch,
+  LONGSHORE_CACHE_DIR: join(scratch, 'cache'),
+  AWS_EC2_METADATA_DISABLED: 'true',
+  METADATA_SERVER_DETECTION: 'none',
+  AWS_ACCESS_KEY_ID: 'testkey',
+  AWS_SECRET_ACCESS_KEY: 'testsecret123',
+  AWS_REGION: 'us-east-1',
+  AWS_ENDPOINT_URL: process.env.TEST_MINIO ?? 'http://127.0.0.1:1',
+});
+
+fc.configureGlobal({ seed: Number(process.env.TEST_SEED ?? 1), numRuns: Number(process.env.TEST_RUNS ?? 200) });

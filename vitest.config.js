@@ -1,0 +1,12 @@
+import { defineConfig } from 'vitest/config';
+
+const shared = { testTimeout: 120_000, hookTimeout: 60_000, setupFiles: ['test/support/setup.js'] };
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { ...shared, name: 'main', include: ['test/**/*.test.js'], exclude: ['test/servers/**'] } },
+      { test: { ...shared, name: 'servers', include: ['test/servers/**/*.test.js'] } },
+    ],
+  },
+});
