@@ -1,0 +1,245 @@
+import { join } from 'node:path';
+import type { SourceFile } from '../tasks/task.js';
+import type { FileRecord, Receipt } from './receipt.js';
+import { Sqlite } from './sqlite.js';
+
+/** A file as discovery saw it. */
+export interface Sighting extends SourceFile {
+  /** Why the stream's filters leave it out. */
+  skip: string | null;
+  /** It may still be being written until then. */
+  readyAt: number;
+}
+
+export const FILE_STATES = ['pending', 'loaded', 'failed', 'missing', 'skipped'] as const;
+
+export interface FileStatus {
+  path: string;
+  state: (typeof FILE_STATES)[number];
+  reason: string | null;
+  /** It is no longer the version that was loaded. */
+  changed: boolean;
+  size: number;
+  modified: number;
+  rows: number | null;
+  rescuedRows: number | null;
+  batchId: number | null;
+}
+
+/** Part of the file's name, so that another layout is simply another cache. */
+const LAYOUT = 1;
+const [NEW, CHANGED] = [1, 2];
+
+// `version`, `skip` and `ready_at` come from discovery, and the columns after them from receipts.
+const TABLES = `
+  create table if not exists head (batch_id integer, nonce text);
+  create table if not exists files (
+    path text primary key, size integer, modified integer,
+    version text, skip text, ready_at integer not null default 0,
+    decided_version text, outcome text, reason text, rows integer, rescued_rows integer, batch_id integer,
+    need integer as (case
+      when version is null or skip is not null then 0
+      when outcome is null or outcome in ('pending', 'missing') then ${NEW}
+      when version = decided_version then 0
+      when outcome in ('loaded', 'existing') then ${CHANGED}
+      else ${NEW} end)
+  ) without rowid;
+  create index if not exists needed on files (modified, path) where need > 0;
+  create index if not exists failed on files (path) where outcome = 'failed'`;
+
+const STATUS = `
+  select path, size, modified, rows, rescued_rows as rescuedRows, batch_id as batchId,
+    outcome is 'loaded' and version is not decided_version and version is not null as changed,
+    case
+      when need between 1 and ?1 then 'pending'
+      when outcome = 'loaded' then 'loaded'
+      when skip is not null or outcome = 'existing' then 'skipped'
+      when outcome = 'pending' then 'missing'
+      else outcome end as state,
+    case
+      when need between 1 and ?1 then iif(ready_at > ?2, 'It may still be being written.', 'It waits for a batch.')
+      when outcome = 'loaded' then iif(version is decided_version or version is null, reason,
+        'It changed after it was loaded. The new content loads only with allowOverwrites.')
+      when skip is not null then skip
+      when outcome = 'existing' then 'It was there before the stream, and includeExistingFiles is false.'
+      when outcome = 'pending' then 'It was due again, but is no longer in the source.'
+      else reason end as reason
+  from files`;
+
+/** Every known file, and whether it is due. A disposable cache of the receipts and one listing. */
+export class FileIndex {
+  private readonly database: Sqlite;
+  /** The highest `need` that makes a file due. */
+  private readonly wanted: number;
+
+  /** With no `cacheDir`, the index lasts only as long as the process. */
+  constructor(cacheDir: string | undefined, streamId: string, allowOverwrites: boolean) {
+    const name = `${encodeURIComponent(streamId)}.${LAYOUT}.sqlite`;
+    this.database = Sqlite.openCache(cacheDir && join(cacheDir, name), TABLES);
+    this.wanted = allowOverwrites ? CHANGED : NEW;
+  }
+
+  /** The last receipt applied. */
+  head(): Pick<Receipt, 'batchId' | 'nonce'> | undefined {
+    return this.database.all<Receipt>('select batch_id as batchId, nonce from head')[0];
+  }
+
+  clear(): void {
+    this.database.transaction(() => {
+      this.database.run('delete from head');
+      this.database.run('delete from files');
+    });
+  }
+
+  /** Takes in a receipt's files. Repeating it is harmless. */
+  record(batchId: number, files: FileRecord[]): void {
+    const rows = files.map((it) => [
+      it.path,
+      it.size,
+      it.modified,
+      it.version,
+      it.outcome,
+      it.reason,
+      it.rows,
+      it.rescuedRows,
+    ]);
+    // A newer sighting stands. A missing file has none, so that it is due again whenever it is seen.
+    this.database.run(
+      `insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, batch_id)
+       select value->>0, value->>1, value->>2, iif(value->>4 = 'missing', null, value->>3),
+         value->>3, value->>4, value->>5, value->>6, value->>7, ?2 from json_each(?1) where true
+       on conflict do update set
+         version = iif(excluded.outcome = 'missing', nullif(version, excluded.decided_version), coalesce(version, excluded.version)),
+         decided_version = excluded.decided_version, outcome = excluded.outcome, reason = excluded.reason,
+         rows = excluded.rows, rescued_rows = excluded.rescued_rows, batch_id = excluded.batch_id`,
+      JSON.stringify(rows),
+      batchId,
+    );
+  }
+
+  apply({ batchId, nonce }: Receipt, files: FileRecord[]): void {
+    this.database.transaction(() => {
+      this.record(batchId, files);
+      this.database.run('insert or replace into head (rowid, batch_id, nonce) values (1, ?1, ?2)', batchId, nonce);
+    });
+  }
+
+  /** Drops what an earlier run saw but did not decide: the files may be gone, and the filters may differ. */
+  forgetSightings(): void {
+    this.database.run('delete from files where outcome is null');
+    this.database.run(
+      `update files set version = null, skip = null where need > 0 or skip is not null or outcome = 'failed'`,
+    );
+  }
+
+  /** Compares a page of a listing with the index. Returns what is news: how many fell due, and what changed. */
+  offer(files: Sighting[]): { due: number; changed: string[] } {
+    const rows = files.map((it) => [it.path, it.size, it.modified, it.version, it.skip, it.readyAt]);
+    const news = this.database
+      .all<{ path: string; need: number; outcome: string | null }>(
+        `insert into files (path, size, modified, version, skip, ready_at)
+         select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5 from json_each(?1) where true
+         on conflict do update set size = excluded.size, modified = excluded.modified, version = excluded.version,
+           skip = excluded.skip, ready_at = excluded.ready_at
+         where version is not excluded.version or skip is not excluded.skip
+         returning path, need, outcome`,
+        JSON.stringify(rows),
+      )
+      .filter(({ need }) => need > 0);
+    return {
+      due: news.filter(({ need }) => need <= this.wanted).length,
+      changed: news.filter(({ need, outcome }) => need > this.wanted && outcome === 'loaded').map(({ path }) => path),
+    };
+  }
+
+  /** A file that vanished before it settled, or that was never wanted, leaves no trace. */
+  withdraw(path: string, now: number): void {
+    this.database.run(
+      'delete from files where path = ?1 and outcome is null and (skip is not null or ready_at > ?2)',
+      path,
+      now,
+    );
+  }
+
+  postpone(path: string, until: number): void {
+    this.database.run('update files set ready_at = max(ready_at, ?2) where path = ?1', path, until);
+  }
+
+  /** Oldest first. */
+  due(limit: number, now: number): SourceFile[] {
+    return this.database.all(
+      `select path, version, size, modified from files indexed by needed
+       where need > 0 and need <= ?1 and ready_at <= ?2 order by modified, path limit ?3`,
+      this.wanted,
+      now,
+      Number.isFinite(limit) ? limit : -1,
+    );
+  }
+
+  /** The files that are due, settled or not. */
+  backlog(): { files: number; bytes: number; firstReadyAt: number | null; lastReadyAt: number | null } {
+    return this.database.all<ReturnType<FileIndex['backlog']>>(
+      `select count(*) as files, total(size) as bytes, min(ready_at) as firstReadyAt, max(ready_at) as lastReadyAt
+       from files indexed by needed where need > 0 and need <= ?1`,
+      this.wanted,
+    )[0];
+  }
+
+  /** Those of `paths` that a receipt after `batchId` speaks of. */
+  decidedAfter(batchId: number, paths: string[]): Set<string> {
+    const rows = this.database.all<{ path: string }>(
+      'select path from files where path in (select value from json_each(?1)) and batch_id > ?2',
+      JSON.stringify(paths),
+      batchId,
+    );
+    return new Set(rows.map(({ path }) => path));
+  }
+
+  /** The failed versions, in the source or not. */
+  failed(): SourceFile[] {
+    return this.database.all(
+      `select path, decided_version as version, size, modified from files where outcome = 'failed'`,
+    );
+  }
+
+  /** How many files in the source are failed, and how many changed after they were loaded. */
+  problems(): { failed: number; changed: number } {
+    return this.database.all<ReturnType<FileIndex['problems']>>(
+      `select
+         (select count(*) from files where outcome = 'failed' and version = decided_version and skip is null) as failed,
+         (select count(*) from files indexed by needed where need > 0 and need > ?1 and outcome = 'loaded') as changed`,
+      this.wanted,
+    )[0];
+  }
+
+  /** Some files, loaded or due, whose reading shows whether the source can be read at all. */
+  witnesses(except: string[], limit: number): SourceFile[] {
+    return this.database.all(
+      `select path, version, size, modified from files
+       where (outcome = 'loaded' or need > 0) and path not in (select value from json_each(?1))
+       order by modified desc limit ?2`,
+      JSON.stringify(except),
+      limit,
+    );
+  }
+
+  /** By path. */
+  *statuses(now: number): Iterable<FileStatus> {
+    for (let after = ''; ; ) {
+      const page = this.database.all<FileStatus>(
+        `${STATUS} where path > ?3 order by path limit 1000`,
+        this.wanted,
+        now,
+        after,
+      );
+      if (page.length === 0) return;
+      for (const { path, state, reason, changed, ...rest } of page)
+        yield { path, state, reason, changed: Boolean(changed), ...rest };
+      after = page[page.length - 1].path;
+    }
+  }
+
+  close(): void {
+    this.database.close();
+  }
+}

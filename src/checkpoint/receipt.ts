@@ -1,0 +1,71 @@
+import type { Field } from '../schema/data-type.js';
+import type { TablePosition } from '../sinks/sink.js';
+import type { Part, SourceFile } from '../tasks/task.js';
+
+export const FORMAT_VERSION = 1;
+
+/** The id of a stream's only source, and of its only output. */
+export const MAIN = '0';
+
+/** What was decided about one version of a file. */
+export interface FileRecord extends SourceFile {
+  outcome:
+    | 'loaded'
+    | 'failed'
+    | 'missing'
+    /** Left out, until the file changes. */
+    | 'skipped'
+    /** There before the stream, with `includeExistingFiles=false`. It counts as loaded. */
+    | 'existing'
+    /** Due again. */
+    | 'pending';
+  rows?: number;
+  rescuedRows?: number;
+  reason?: string;
+}
+
+export interface SourceRecord {
+  root: string;
+  /** The glob below the root. */
+  pattern?: string;
+  /** As the user gave them, less any that could hold a secret. */
+  options: Record<string, string>;
+  files: FileRecord[];
+  /** In receipt 0: objects in the checkpoint that hold more `files`. */
+  fileLists?: string[];
+  /** Null until the first rows. */
+  schema: Field[] | null;
+  partitionColumns: string[];
+}
+
+export interface OutputRecord {
+  /** The schema of the parts; null if there are none, and then nothing is committed. */
+  schema: Field[] | null;
+  parts: Part[];
+  intent: { mode: 'append' };
+  /** Before this receipt took effect. */
+  table: TablePosition;
+}
+
+/** One decision. Each is complete in itself but for `files`, so the last one is all that a batch needs. */
+export interface Receipt {
+  formatVersion: number;
+  kind:
+    | 'start'
+    | 'batch'
+    /** The batch before was committed with no rows. */
+    | 'void'
+    /** New options, a moved source, or files to try again. */
+    | 'settings'
+    /** The user accepted a table that had changed. */
+    | 'rebind';
+  nonce: string;
+  previousNonce: string | null;
+  /** The receipt's number in the log. */
+  batchId: number;
+  /** Milliseconds since 1970. Never decreases. */
+  time: number;
+  sources: Record<string, SourceRecord>;
+  outputs: Record<string, OutputRecord>;
+  state: { streamId: string; name: string };
+}

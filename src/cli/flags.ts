@@ -1,0 +1,36 @@
+import { type StreamInput, type StreamSpec, type Surroundings, streamSpec, type Trigger } from '../config/stream.js';
+import { ConfigError } from '../errors.js';
+
+export interface StreamFlags {
+  option?: string[];
+  name?: string;
+}
+
+export const DEFAULT_NAME = 'default';
+
+const ARGUMENTS = new Map([
+  ['source', 'SOURCE'],
+  ['table', 'TABLE'],
+  ['name', '--name'],
+]);
+
+export const COMMAND_LINE: Surroundings = {
+  baseDir: process.cwd(),
+  storage: new Map(),
+  where: (key) => ARGUMENTS.get(key) ?? `-o ${key}`,
+};
+
+export function optionsOf(flags: StreamFlags): StreamInput['options'] {
+  return (flags.option ?? []).map((option) => {
+    const equals = option.indexOf('=');
+    if (equals < 1) throw new ConfigError(`-o ${option}: an option is written key=value.`);
+    return [option.slice(0, equals).trim(), option.slice(equals + 1)];
+  });
+}
+
+export function specOf(source: string, table: string, flags: StreamFlags, trigger: Trigger): StreamSpec {
+  return streamSpec(
+    { name: flags.name ?? DEFAULT_NAME, source, table, options: optionsOf(flags), trigger },
+    COMMAND_LINE,
+  );
+}

@@ -1,0 +1,70 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command, CommanderError } from 'commander';
+import { codeOf } from '../errors.js';
+import { Exit, reportFatal } from './exit.js';
+
+// Commands are imported when they run, so that --help is instant and no command pays for another's libraries.
+
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+
+const program = new Command('longshore')
+  .description('Loads each new file in a folder or bucket into a Delta table, exactly once.')
+  .version(version)
+  .showHelpAfterError('Add --help to see how to use it.')
+  .exitOverride();
+
+function command(usage: string, description: string): Command {
+  return program.command(usage).description(description).option('--json', 'print the result as JSON');
+}
+
+function withStreamFlags(it: Command): Command {
+  const collect = (option: string, earlier: string[] = []) => [...earlier, option];
+  return it
+    .option(
+      '-o, --option <key=value>',
+      'an Auto Loader option, or schema, metadataColumn or checkpointLocation',
+      collect,
+    )
+    .option('--name <name>', "the stream's name (default: default)");
+}
+
+function withOverrides(it: Command): Command {
+  return it
+    .option('--retry-failed', 'try the failed files again')
+    .option('--source-moved', "declare that the stream's files have moved to this source")
+    .option('--accept-table', 'go on with a table that was replaced, restored or rolled back');
+}
+
+function finish(status: number): void {
+  process.exitCode = status;
+}
+
+withOverrides(
+  withStreamFlags(command('load <source> <table>', 'load the new files of one source, and exit when caught up')),
+)
+  .option('--watch', 'keep running, and load files as they arrive')
+  .action(async (source, table, flags) => finish(await (await import('./load.js')).load(source, table, flags)));
+
+withOverrides(command('run <config>', 'run the streams of a YAML config, and serve their status'))
+  .option('--once', 'load what is there now, and exit')
+  .action(async (config, flags) => finish(await (await import('./run.js')).run(config, flags)));
+
+command('query <table> <sql>', 'run SQL on a Delta table, which is named t').action(async (table, sql, flags) =>
+  (await import('./query.js')).query(table, sql, flags),
+);
+
+withStreamFlags(command('files <target> [table]', "list each file's state and reason"))
+  .usage('[options] TABLE | CONFIG.yaml | SOURCE TABLE')
+  .option('--state <state>', 'only pending, loaded, failed, missing or skipped files')
+  .action(async (target, table, flags) => (await import('./files.js')).files(target, table, flags));
+
+// As in `longshore files | head`.
+process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : reportFatal(error)));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) finish(error.exitCode === 0 ? Exit.done : Exit.usage);
+  else finish(reportFatal(error));
+}

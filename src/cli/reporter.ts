@@ -1,0 +1,49 @@
+import type { StreamEvent } from '../engine/events.js';
+import type { StreamStatus } from '../engine/status.js';
+import { messageOf } from '../errors.js';
+import { count } from './text.js';
+
+/** Shows on stderr what is going on. */
+export interface Reporter {
+  info(message: string, fields?: object): void;
+  event(stream: StreamStatus, event: StreamEvent): void;
+  close(): void;
+}
+
+export interface Line {
+  level: 'info' | 'warn' | 'error';
+  text: string;
+}
+
+const COLUMNS_NAMED = 12;
+
+/** An event in words, or undefined if it is not worth a line. */
+export function describeEvent(stream: StreamStatus, event: StreamEvent): Line | undefined {
+  switch (event.type) {
+    case 'started':
+      return { level: 'info', text: `Loading ${stream.source} into ${stream.table}` };
+    case 'batch': {
+      const { batchId, files, rows, rescuedRows, newColumns } = event;
+      const more = newColumns.length > COLUMNS_NAMED ? ` and ${newColumns.length - COLUMNS_NAMED} more` : '';
+      const columns =
+        newColumns.length > 0 ? `; new columns: ${newColumns.slice(0, COLUMNS_NAMED).join(', ')}${more}` : '';
+      return {
+        level: 'info',
+        text: `Batch ${batchId}: ${count(files, 'file')}, ${count(rows, 'row')}, ${rescuedRows} rescued${columns}`,
+      };
+    }
+    case 'fileRejected':
+      return {
+        level: event.state === 'failed' ? 'error' : 'warn',
+        text: `${event.path} is ${event.state}. ${event.reason}`,
+      };
+    case 'warning':
+      return { level: 'warn', text: event.path === undefined ? event.message : `${event.path}: ${event.message}` };
+    case 'error': {
+      const retry = event.retryInMs === undefined ? '' : ` (trying again in ${event.retryInMs / 1000} s)`;
+      return { level: 'error', text: messageOf(event.error) + retry };
+    }
+    default:
+      return undefined;
+  }
+}

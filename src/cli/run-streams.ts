@@ -1,0 +1,55 @@
+import { setMaxListeners } from 'node:events';
+import type { Config } from '../config/file.js';
+import type { StreamSpec } from '../config/stream.js';
+import { initialStatus, updateStatus } from '../engine/status.js';
+import { runsForever } from '../engine/stream.js';
+import { type Supervision, superviseStream } from '../engine/supervise.js';
+import { openStore } from '../storage/open.js';
+import { Exit, exitStatusOf } from './exit.js';
+import { jsonReporter } from './json-log.js';
+import { printSummary } from './summary.js';
+import { TerminalReporter } from './terminal.js';
+
+/** After a signal, how long a commit may take to finish. Ending sooner is as safe as any crash. */
+const GRACE = 20_000;
+
+interface Session extends Pick<Supervision, 'executor' | 'overrides' | 'isFatal'> {
+  json?: boolean;
+  http?: Config['http'];
+}
+
+/** Runs streams to their end or to a signal, prints the summary, and returns the exit status. */
+export async function runStreams(specs: StreamSpec[], { json, http, ...rest }: Session): Promise<number> {
+  const statuses = specs.map(initialStatus);
+  const reporter = process.stderr.isTTY ? new TerminalReporter(statuses) : jsonReporter();
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const onSignal = (name: string) => {
+    if (stop.signal.aborted) process.exit(Exit.failure);
+    reporter.info(`${name}: stopping. A batch that is not yet decided is left for the next run.`);
+    stop.abort();
+    setTimeout(() => process.exit(Exit.failure), GRACE).unref();
+  };
+  process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+
+  const server = http && (await (await import('../server/server.js')).serve(http, statuses));
+  if (server) reporter.info(`Serving on ${server.address}`, { address: server.address });
+  const failures: number[] = [];
+  await Promise.all(
+    specs.map((spec, index) =>
+      superviseStream(spec, { ...rest, openStore, signal: stop.signal }, (event) => {
+        updateStatus(statuses[index], event);
+        reporter.event(statuses[index], event);
+        if (event.type === 'error' && event.retryInMs === undefined) failures.push(exitStatusOf(event.error));
+      }),
+    ),
+  );
+  await server?.close();
+  reporter.close();
+
+  await printSummary(statuses, process.uptime(), json);
+  if (failures.length > 0) return Math.min(...failures);
+  // Being told to stop is how a daemon ends, whatever its files' states.
+  const hasFailedFiles = statuses.some(({ failedFiles }, index) => failedFiles > 0 && !runsForever(specs[index]));
+  return hasFailedFiles ? Exit.filesFailed : Exit.done;
+}

@@ -1,0 +1,34 @@
+import type { StreamStatus } from '../engine/status.js';
+import { count, megabytes, print } from './text.js';
+
+const COUNTS = [
+  'batches',
+  'files',
+  'bytes',
+  'rows',
+  'rescuedRows',
+  'failedFiles',
+  'missingFiles',
+  'skippedFiles',
+  'changedFiles',
+] as const;
+
+export async function printSummary(streams: StreamStatus[], seconds: number, json = false): Promise<void> {
+  if (!json)
+    return print(streams.map((it) => `${streams.length > 1 ? `${it.name}: ` : ''}${sentence(it, seconds)}\n`).join(''));
+  const totals = Object.fromEntries(COUNTS.map((key) => [key, streams.reduce((sum, stream) => sum + stream[key], 0)]));
+  const speed = { seconds: Number(seconds.toFixed(3)), megabytesPerSecond: Number(megabytes(totals.bytes / seconds)) };
+  await print(`${JSON.stringify({ ...totals, ...speed, streams })}\n`);
+}
+
+function sentence(stream: StreamStatus, seconds: number): string {
+  const others = (['missing', 'skipped', 'changed'] as const)
+    .filter((state) => stream[`${state}Files`] > 0)
+    .map((state) => `, ${stream[`${state}Files`]} ${state}`);
+  const hint = stream.failedFiles > 0 || others.length > 0 ? ' "longshore files" gives the reasons.' : '';
+  return (
+    `${stream.error === null ? 'Loaded' : 'Stopped by an error after'} ${count(stream.files, 'file')} and ${count(stream.rows, 'row')} ` +
+    `(${count(stream.rescuedRows, 'rescued row')}) in ${seconds.toFixed(1)} s, ${megabytes(stream.bytes / seconds)} MB/s; ` +
+    `${stream.failedFiles} failed${others.join('')}.${hint}`
+  );
+}

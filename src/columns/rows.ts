@@ -1,0 +1,242 @@
+import { FileError } from '../errors.js';
+import { countFields, type Field, sourceName, struct } from '../schema/data-type.js';
+import { FieldMatcher } from '../schema/names.js';
+import { elementOf, Findings, Seen, type Shape } from '../schema/shape.js';
+import { Bytes } from './bytes.js';
+import { Column } from './column.js';
+import { type FileFacts, putFileMetadata } from './file-metadata.js';
+import { Rescued } from './rescued.js';
+import { observeText, putText } from './values.js';
+
+export interface RowRules {
+  rescuedColumn: string;
+  corruptColumn: string;
+  metadataColumn?: string;
+  caseSensitive: boolean;
+  maxColumns: number;
+  /** Fields without a column are dropped, not rescued: all of them, or those that hold no value. */
+  drops: { unknown: boolean; empty: boolean };
+  mode: 'PERMISSIVE' | 'DROPMALFORMED' | 'FAILFAST';
+}
+
+/** What came of the file being read. */
+export interface FileTally {
+  rows: number;
+  rescuedRows: number;
+  /** Records that could not be parsed, kept or dropped. */
+  corruptRecords: number;
+  firstCorruption?: string;
+  /** The values that had no column, or did not fit theirs. */
+  findings: Findings;
+  warnings: Set<string>;
+}
+
+/** A column, or why a name has none. */
+export type Target = Column | 'case' | 'unknown';
+
+/** Small enough to stay in the processor's cache on the way to Parquet. */
+const CHUNK_BYTES = 4 << 20;
+/** Each column has a fixed cost in every chunk, so wide tables get larger ones. */
+const CHUNK_BYTES_PER_COLUMN = 16 << 10;
+const FILE_PATH = '_file_path';
+
+/**
+ * The rows being built, for every format. A reader calls `beginRow`, writes values into columns at row `length`,
+ * passes what does not fit to `rescue` and `observe`, and calls `endRow`. Whenever `isFull`, it awaits `flush`.
+ */
+export class Rows {
+  readonly root: Column;
+  length = 0;
+  isFull = false;
+  tally: FileTally;
+
+  private readonly rescuedColumn: Column | undefined;
+  private readonly corruptColumn: Column | undefined;
+  private readonly metadataColumn: Column | undefined;
+  private readonly targets = new Map<Column, (key: string) => Target>();
+  private file: FileFacts | undefined;
+  private partitions: { key: string; value: Bytes | undefined; target: Target }[] = [];
+  private rescued: Rescued | undefined;
+  private observations: (() => void)[] = [];
+  private readonly chunkBytes: number;
+  private nextSizeCheck = 1;
+
+  constructor(
+    schema: Field[],
+    readonly rules: RowRules,
+    /** Takes the rows built so far. They are cleared when it returns. */
+    private readonly drain: (rows: Rows) => Promise<void>,
+  ) {
+    this.root = new Column(struct(schema));
+    this.chunkBytes = Math.max(CHUNK_BYTES, CHUNK_BYTES_PER_COLUMN * countFields(this.root.type));
+    const own = (name?: string) =>
+      this.root.children.find((it) => it.field?.name.toLowerCase() === name?.toLowerCase());
+    this.rescuedColumn = own(rules.rescuedColumn);
+    this.metadataColumn = own(rules.metadataColumn);
+    const corrupt = own(rules.corruptColumn);
+    this.corruptColumn = corrupt?.kind === 'string' && corrupt.declared ? corrupt : undefined;
+    this.tally = this.newTally();
+  }
+
+  beginFile(file: FileFacts): void {
+    this.file = file;
+    this.partitions = [...file.partitions].map(([key, value]) => ({
+      key,
+      value: value === null ? undefined : Bytes.of(value),
+      target: this.target(this.root, key),
+    }));
+  }
+
+  resetTally(): void {
+    this.tally = this.newTally();
+  }
+
+  /** The top-level columns that a file's records fill, in order. */
+  get dataColumns(): Column[] {
+    const fromPath = this.partitions.map(({ target }) => target);
+    return this.root.children.filter((column) => !this.isOwn(column) && !fromPath.includes(column));
+  }
+
+  /** Where the member `key` of a struct goes. */
+  target(parent: Column, key: string): Target {
+    let find = this.targets.get(parent);
+    if (!find) {
+      const columns = new Map(parent.children.flatMap((it) => (it.field && !this.isOwn(it) ? [[it.field, it]] : [])));
+      const matcher = new FieldMatcher([...columns.keys()], this.rules.caseSensitive);
+      find = (name) => {
+        const match = matcher.match(name);
+        return match === 'case' ? match : ((match && columns.get(match)) ?? 'unknown');
+      };
+      this.targets.set(parent, find);
+    }
+    return find(key);
+  }
+
+  beginRow(): void {
+    if (this.partitions.length > 0) this.putPartitions();
+  }
+
+  /** Keeps a top-level member of this row that has no place in a column. */
+  rescue(key: string, json: string): void {
+    this.rescued ??= new Rescued([FILE_PATH]);
+    this.rescued.add(key, json);
+  }
+
+  /** Notes evidence about `column`, or about its member `key`. It counts only if the row does. */
+  observe(column: Column, key: string | undefined, note: (shape: Shape, findings: Findings) => void): void {
+    this.observations.push(() => note(this.shapeOf(column, key), this.tally.findings));
+  }
+
+  /** Stores or rescues one top-level value that is plain text. */
+  putText(target: Target, key: string, from: Bytes, start: number, end: number): void {
+    if (typeof target === 'object' && target.length <= this.length) {
+      if (putText(target, this.length, from, start, end)) return;
+      target.padTo(this.length + 1);
+    }
+    const text = from.text(start, end);
+    if (this.repeatsPartition(target, text)) return;
+    const shape = typeof target === 'object' ? this.shapeOf(target) : this.shapeOf(this.root, key);
+    observeText(shape, from, start, end);
+    if (target !== 'unknown' || !this.rules.drops.unknown) this.rescue(key, JSON.stringify(text));
+  }
+
+  /** Notes a column that a header names, so that it exists even if all its cells are empty. */
+  declareColumn(key: string): void {
+    this.shapeOf(this.root, key).seen |= Seen.named;
+  }
+
+  /** The path's value wins a column. The record's is worth rescuing only if it says something else. */
+  repeatsPartition(target: Target, text: string): boolean {
+    return (
+      typeof target === 'object' && this.partitions.some((it) => it.target === target && it.value?.text() === text)
+    );
+  }
+
+  endRow(): void {
+    if (this.observations.length > 0) {
+      for (const observation of this.observations) observation();
+      this.observations = [];
+    }
+    if (this.rescued) {
+      const json = this.rescued.close(`"${FILE_PATH}":${JSON.stringify(this.file?.url)}`);
+      this.rescuedColumn?.setString(this.length, json);
+      this.rescued = undefined;
+      this.tally.rescuedRows++;
+    }
+    if (this.metadataColumn && this.file) putFileMetadata(this.metadataColumn, this.length, this.file);
+    this.tally.rows++;
+    if (++this.length >= this.nextSizeCheck) this.checkSize();
+  }
+
+  /** Forgets a row that was begun. */
+  abandonRow(): void {
+    this.truncate(this.length);
+  }
+
+  /** Adds a record that could not be parsed, as `mode` says. */
+  addCorrupt(text: string, cause: string): void {
+    if (this.rules.mode === 'FAILFAST') {
+      throw new FileError(
+        `${cause}, and mode is FAILFAST. Repair the file, or use mode=PERMISSIVE to rescue such records.`,
+      );
+    }
+    this.tally.corruptRecords++;
+    this.tally.firstCorruption ??= cause;
+    if (this.rules.mode === 'DROPMALFORMED') return;
+    this.beginRow();
+    if (this.corruptColumn) this.corruptColumn.setString(this.length, text);
+    else this.rescue(this.rules.corruptColumn, JSON.stringify(text));
+    this.endRow();
+  }
+
+  truncate(length: number): void {
+    this.root.truncate(length);
+    this.length = length;
+    this.rescued = undefined;
+    this.observations = [];
+  }
+
+  async flush(): Promise<void> {
+    if (this.length > 0) await this.drain(this);
+    this.truncate(0);
+    this.isFull = false;
+    this.nextSizeCheck = 1;
+  }
+
+  /** Walks every column, so it is done only as often as the rows so far suggest, and for each new piece of input. */
+  checkSize(): void {
+    const bytes = this.root.bytesFor(this.length);
+    this.isFull = bytes >= this.chunkBytes;
+    const rowsLeft = (this.length * (this.chunkBytes - bytes)) / (bytes + 1);
+    this.nextSizeCheck = this.length + Math.max(1, Math.min(Math.ceil(rowsLeft), this.length, 4096));
+  }
+
+  private putPartitions(): void {
+    for (const { key, value, target } of this.partitions) {
+      if (!value) continue;
+      const stored = typeof target === 'object' && putText(target, this.length, value, 0, value.length);
+      if (stored) continue;
+      observeText(this.shapeOf(this.root, key), value, 0, value.length);
+      this.rescue(key, JSON.stringify(value.text()));
+    }
+  }
+
+  private shapeOf(column: Column, key?: string): Shape {
+    const { findings } = this.tally;
+    let shape = findings.root;
+    if (column.parent) {
+      const parent = this.shapeOf(column.parent);
+      shape = column.field ? findings.field(parent, sourceName(column.field)) : elementOf(parent);
+    }
+    return key === undefined ? shape : findings.field(shape, key);
+  }
+
+  private isOwn(column: Column): boolean {
+    return column === this.rescuedColumn || column === this.corruptColumn || column === this.metadataColumn;
+  }
+
+  private newTally(): FileTally {
+    const findings = new Findings(this.rules.maxColumns);
+    return { rows: 0, rescuedRows: 0, corruptRecords: 0, findings, warnings: new Set() };
+  }
+}

@@ -1,0 +1,134 @@
+import { Seen, type Shape } from '../schema/shape.js';
+import type { Bytes } from './bytes.js';
+import type { Column } from './column.js';
+import { isInteger, observeScanned, putScanned, scanNumber, scanned } from './numbers.js';
+import { putInstant, putScannedTime, scannedTime, scanTime } from './times.js';
+
+// The type rules of every format. Each `put` stores a value, or returns false and stores nothing if the column's
+// type would change it. Each `observe` notes which type the value would need.
+
+/** A Map, since an object would also answer to `constructor`. */
+const NON_FINITE = new Map([
+  ['NaN', Number.NaN],
+  ...['Infinity', '+Infinity', 'Inf', '+Inf', 'inf', 'INF', '+INF'].map((name) => [name, Infinity] as const),
+  ...['-Infinity', '-Inf', '-inf', '-INF'].map((name) => [name, -Infinity] as const),
+]);
+
+function nonFinite(from: Bytes, start: number, end: number): number | undefined {
+  return end - start <= 9 ? NON_FINITE.get(from.text(start, end)) : undefined;
+}
+
+/** A number that `scanNumber` has just read, in a format that tells numbers from strings. */
+export function putNumber(column: Column, row: number, from: Bytes, start: number, end: number): boolean {
+  if (column.kind === 'string') {
+    column.setBytes(row, from, start, end);
+    return true;
+  }
+  if (column.kind !== 'timestamp') return putScanned(column, row, from.buffer, start, end);
+  // Seconds since 1970, as in Spark. Only on request: where the type was inferred, a number is a stray value.
+  const seconds = scanned.negative ? -scanned.mantissa : scanned.mantissa;
+  return column.declared && isInteger() && putInstant(column, row, seconds, 0);
+}
+
+export function putBoolean(column: Column, row: number, value: boolean): boolean {
+  if (column.kind === 'boolean') column.setInt(row, value ? 1 : 0);
+  else if (column.kind === 'string') column.setString(row, String(value));
+  else return false;
+  return true;
+}
+
+/** A string, in a format that tells strings from numbers: `"7"` is no BIGINT. */
+export function putString(column: Column, row: number, from: Bytes, start: number, end: number): boolean {
+  switch (column.kind) {
+    case 'string':
+      column.setBytes(row, from, start, end);
+      return true;
+    case 'timestamp':
+    case 'date':
+    case 'timestamp_ntz':
+      return scanTime(from.buffer, start, end) && putScannedTime(column, row);
+    case 'decimal':
+      // Writers quote decimals to keep them exact.
+      return column.declared && isNumber(from, start, end) && putScanned(column, row, from.buffer, start, end);
+    case 'double':
+    case 'float': {
+      const value = nonFinite(from, start, end);
+      if (value !== undefined) column.setDouble(row, value);
+      return value !== undefined;
+    }
+    case 'binary': {
+      const text = from.text(start, end);
+      const bytes = Buffer.from(text, 'base64');
+      if (bytes.toString('base64') !== text) return false;
+      column.setString(row, bytes);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+/** Text whose type is up to the column: a CSV cell, a partition value or a map's key. */
+export function putText(column: Column, row: number, from: Bytes, rawStart: number, rawEnd: number): boolean {
+  if (column.kind === 'string' || column.kind === 'binary') {
+    column.setBytes(row, from, rawStart, rawEnd);
+    return true;
+  }
+  const start = skipBlanks(from.buffer, rawStart, rawEnd);
+  const end = dropBlanks(from.buffer, start, rawEnd);
+  if (start === end) {
+    column.padTo(row + 1);
+    return true;
+  }
+  switch (column.kind) {
+    case 'timestamp':
+    case 'date':
+    case 'timestamp_ntz':
+      return putString(column, row, from, start, end);
+    case 'boolean': {
+      const value = booleanOf(from, start, end);
+      return value !== undefined && putBoolean(column, row, value);
+    }
+    default:
+      if (isNumber(from, start, end)) return putScanned(column, row, from.buffer, start, end);
+      return putString(column, row, from, start, end);
+  }
+}
+
+export function skipBlanks(buffer: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && (buffer[at] === 0x20 || buffer[at] === 0x09)) at++;
+  return at;
+}
+
+export function dropBlanks(buffer: Buffer, start: number, end: number): number {
+  let at = end;
+  while (at > start && (buffer[at - 1] === 0x20 || buffer[at - 1] === 0x09)) at--;
+  return at;
+}
+
+function isNumber(from: Bytes, start: number, end: number): boolean {
+  return end > start && scanNumber(from.buffer, start, end) === end;
+}
+
+function booleanOf(from: Bytes, start: number, end: number): boolean | undefined {
+  const lowered = from.view.getInt32(start) | 0x20202020;
+  if (end - start === 4) return lowered === 0x74727565 ? true : undefined;
+  return end - start === 5 && lowered === 0x66616c73 && (from.buffer[end - 1] | 0x20) === 0x65 ? false : undefined;
+}
+
+export function observeString(shape: Shape, from: Bytes, start: number, end: number, inferTimes: boolean): void {
+  if (start === end) shape.seen |= Seen.emptyString;
+  else if (inferTimes && scanTime(from.buffer, start, end))
+    shape.seen |= scannedTime.hasTime ? Seen.timestamp : Seen.date;
+  else shape.seen |= Seen.string;
+}
+
+export function observeText(shape: Shape, from: Bytes, rawStart: number, rawEnd: number): void {
+  const start = skipBlanks(from.buffer, rawStart, rawEnd);
+  const end = dropBlanks(from.buffer, start, rawEnd);
+  if (isNumber(from, start, end)) observeScanned(shape, from.buffer, end);
+  else if (booleanOf(from, start, end) !== undefined) shape.seen |= Seen.boolean;
+  else if (nonFinite(from, start, end) !== undefined) shape.seen |= Seen.floating;
+  else observeString(shape, from, start, end, true);
+}

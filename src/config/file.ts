@@ -1,0 +1,150 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { LineCounter, parseDocument } from 'yaml';
+import { z } from 'zod';
+import { ConfigError, messageOf } from '../errors.js';
+import { choice, flag, integer, interval } from '../option-values.js';
+import { canonicalUrl } from '../storage/location.js';
+import { storageSettings } from '../storage/settings.js';
+import { naming, STREAM_KEYS, type StreamSpec, type Surroundings, streamSpec, type Trigger } from './stream.js';
+import { didYouMean } from './suggest.js';
+
+/** Rejects unknown keys, and suggests the nearest. */
+function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys' ? `unknown key.${didYouMean(issue.keys[0], Object.keys(shape))}` : undefined,
+  });
+}
+
+const trigger = z
+  .preprocess(
+    (value) => (typeof value === 'string' ? { [value]: 'true' } : value),
+    section({ processingTime: interval, availableNow: flag, once: flag, default: flag }).partial(),
+  )
+  .refine((it) => Object.values(it).filter((value) => value !== false).length <= 1, { error: 'choose one trigger' })
+  .transform(({ processingTime, availableNow, once }): Trigger => {
+    if (processingTime) return { kind: 'processingTime', interval: processingTime };
+    return { kind: availableNow ? 'availableNow' : once ? 'once' : 'default' };
+  });
+
+const stream = section({
+  source: z.string(),
+  options: z.record(z.string(), z.string()).default({}),
+  schema: z.string().optional(),
+  metadataColumn: z.string().optional(),
+  checkpointLocation: z.string().optional(),
+  trigger: trigger.prefault({}),
+  sink: section({ format: choice('delta').optional(), path: z.string() }),
+});
+
+const http = section({
+  host: z.string().min(1).default('127.0.0.1'),
+  port: integer(0).pipe(z.number().max(65535)).default(8080),
+  token: z.string().min(1).optional(),
+});
+
+const configFile = section({
+  http: http.prefault({}),
+  cacheDir: z.string().optional(),
+  workers: integer(1).optional(),
+  storage: z.record(z.string(), storageSettings).default({}),
+  streams: z
+    .record(z.string(), stream)
+    .refine((all) => Object.keys(all).length > 0, { error: 'name at least one stream' }),
+});
+
+export interface Config {
+  http: z.infer<typeof http>;
+  workers?: number;
+  streams: StreamSpec[];
+}
+
+export function readConfig(path: string): Config {
+  const { data, error } = configFile.safeParse(readYaml(path), { error: plainMessage });
+  if (error) {
+    // A misspelt key also shows as a missing one, which is the less helpful half.
+    const issue = error.issues.find(({ code }) => code === 'unrecognized_keys') ?? error.issues[0];
+    const key = [...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [])].join('.');
+    throw new ConfigError(`${path}: ${key || 'the file'}: ${issue.message.replace(/(?<![.?])$/, '.')}`);
+  }
+
+  const baseDir = dirname(resolve(path));
+  const storage: Surroundings['storage'] = new Map();
+  for (const [prefix, settings] of Object.entries(data.storage)) {
+    storage.set(
+      naming(`${path}: storage`, () => `${canonicalUrl(prefix, baseDir)}/`),
+      settings,
+    );
+  }
+  const streams = Object.entries(data.streams).map(([name, it]) => {
+    const keys = STREAM_KEYS.flatMap((key): [string, string][] => (it[key] === undefined ? [] : [[key, it[key]]]));
+    const input = {
+      name,
+      source: it.source,
+      table: it.sink.path,
+      trigger: it.trigger,
+      options: [...Object.entries(it.options), ...keys],
+    };
+    const where = (key: string) => {
+      const inStream = key === 'table' ? 'sink.path' : key === 'source' || key in it ? key : `options.${key}`;
+      return `${path}: streams.${name}${key === 'name' ? '' : `.${inStream}`}`;
+    };
+    return streamSpec(input, { baseDir, cacheDir: data.cacheDir, storage, where });
+  });
+  const shared = streams.find(
+    (spec, at) => streams.findIndex((other) => other.checkpoint.url === spec.checkpoint.url) < at,
+  );
+  if (shared) throw new ConfigError(`${path}: streams.${shared.name}.checkpointLocation: each stream needs its own.`);
+  return { http: data.http, workers: data.workers, streams };
+}
+
+const plainMessage: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code !== 'invalid_type') return undefined;
+  if (issue.input === undefined) return 'it is missing';
+  return issue.expected === 'string' ? 'must be a single value' : 'must be a mapping of keys to values';
+};
+
+/** Every value stays the text that was written, so that `007` or `NULL` is not reinterpreted. */
+function readYaml(path: string): unknown {
+  let text: string;
+  try {
+    text = readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new ConfigError(`Cannot read the config file: ${messageOf(error)}`);
+  }
+  const lineCounter = new LineCounter();
+  // Pretty errors quote the line, which may hold a secret.
+  const document = parseDocument(text, { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter });
+  const [error] = document.errors;
+  if (error) {
+    const { line, col } = lineCounter.linePos(error.pos[0]);
+    throw new ConfigError(
+      `${path}: line ${line}, column ${col}: ${error.message}. A value with *, {, [ or : in it may need quotes.`,
+    );
+  }
+  try {
+    return withEnvironment(document.toJS() ?? {}, '');
+  } catch (cause) {
+    throw new ConfigError(`${path}: ${messageOf(cause)}`);
+  }
+}
+
+/** After parsing, so that a variable's value can never change the file's structure. */
+function withEnvironment(value: unknown, key: string): unknown {
+  if (typeof value === 'string') {
+    return value.replace(/\$(\$?)\{(\w+)(?::-([^}]*))?\}/g, (whole, escaped, name, fallback) => {
+      const found = escaped ? whole.slice(1) : process.env[name] || (fallback ?? process.env[name]);
+      if (found === undefined) throw new Error(`${key}: the environment variable ${name} is not set.`);
+      return found;
+    });
+  }
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  // A section whose lines are all commented out is an empty one.
+  const entries = Object.entries(value).filter(
+    ([name, inner]) => !(/^(options|http|storage|trigger)$/.test(name) && !inner),
+  );
+  return Object.fromEntries(
+    entries.map(([name, inner]) => [name, withEnvironment(inner, key ? `${key}.${name}` : name)]),
+  );
+}

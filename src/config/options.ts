@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import { discoveryOptions } from '../discovery/options.js';
+import { ConfigError } from '../errors.js';
+import { readingOptions } from '../formats/options.js';
+import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
+import { parseHints } from '../schema/ddl.js';
+import { columnName } from '../schema/names.js';
+import { ALIASES, NEEDLESS, REFUSED } from './other-options.js';
+import { didYouMean } from './suggest.js';
+
+export const ownColumnName = parsedBy(
+  (name) => (columnName(name) === name ? name : undefined),
+  'a column name with no space or any of ,;{}()=',
+);
+
+export const schemaOptions = z.object({
+  inferColumnTypes: flag.default(false),
+  prefersDecimal: flag.default(false),
+  primitivesAsString: flag.default(false),
+  dropFieldIfAllNull: flag.default(false),
+  schemaHints: parsedBy((text) => (text.trim() ? parseHints(text) : []), 'hints').optional(),
+  schemaEvolutionMode: choice('addNewColumns', 'rescue', 'failOnNewColumns', 'none').optional(),
+  partitionColumns: z
+    .string()
+    .transform((list) =>
+      list
+        .split(',')
+        .map((name) => name.trim())
+        .filter(Boolean),
+    )
+    .optional(),
+  rescuedDataColumn: ownColumnName.optional(),
+  readerCaseSensitive: flag.default(true),
+  maxSchemaColumns: integer(2).default(2000),
+});
+
+export const batchOptions = z.object({
+  maxFilesPerTrigger: integer(1).default(1000),
+  maxBytesPerTrigger: byteSize.optional(),
+  ignoreCorruptFiles: flag.default(false),
+});
+
+const GROUPS = { discovery: discoveryOptions, reading: readingOptions, schema: schemaOptions, batches: batchOptions };
+
+export type Options = { [Group in keyof typeof GROUPS]: z.infer<(typeof GROUPS)[Group]> } & {
+  /** The options above as they were written, by their proper names. None is a secret. */
+  given: Record<string, string>;
+  warnings: string[];
+};
+
+export const OPTION_NAMES = Object.values(GROUPS).flatMap((group) => Object.keys(group.shape));
+
+const ALL_NAMES = [...OPTION_NAMES, ...Object.keys(ALIASES), ...Object.keys(NEEDLESS), ...Object.keys(REFUSED)];
+const BY_LOWER_CASE = new Map(ALL_NAMES.map((name) => [name.toLowerCase(), ALIASES[name] ?? name]));
+
+/** Auto Loader's names, in any case, with or without `cloudFiles.`. `where` says where a key was written. */
+export function parseOptions(entries: [string, string][], where: (key: string) => string): Options {
+  const given: Record<string, string> = {};
+  const spelling = new Map<string, string>();
+  const warnings: string[] = [];
+  for (const [key, value] of entries) {
+    const bare = key.replace(/^cloudFiles\./i, '');
+    const name = BY_LOWER_CASE.get(bare.toLowerCase());
+    if (!name) throw new ConfigError(`${where(key)}: unknown option.${didYouMean(bare, ALL_NAMES)}`);
+    if (name in REFUSED) throw new ConfigError(`${where(key)}: not supported. ${REFUSED[name]}`);
+    if (name in NEEDLESS) {
+      if (value.toLowerCase() !== NEEDLESS[name].quietFor)
+        warnings.push(`${where(key)} has no effect. ${NEEDLESS[name].why}`);
+      continue;
+    }
+    if (name in given && given[name] !== value) {
+      throw new ConfigError(`${where(key)}: also set as ${spelling.get(name)}, to another value.`);
+    }
+    given[name] = value;
+    spelling.set(name, key);
+  }
+
+  const parse = <T>(group: z.ZodType<T>): T => {
+    const { data, error } = group.safeParse(given);
+    if (!error) return data;
+    const [{ path, message }] = error.issues;
+    throw new ConfigError(`${where(spelling.get(String(path[0])) ?? String(path[0]))}: ${message}.`);
+  };
+  return {
+    discovery: parse(GROUPS.discovery),
+    reading: parse(GROUPS.reading),
+    schema: parse(GROUPS.schema),
+    batches: parse(GROUPS.batches),
+    given,
+    warnings,
+  };
+}

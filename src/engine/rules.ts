@@ -1,0 +1,69 @@
+import type { SourceRecord } from '../checkpoint/receipt.js';
+import { FILE_METADATA } from '../columns/file-metadata.js';
+import type { RowRules } from '../columns/rows.js';
+import type { StreamSpec } from '../config/stream.js';
+import { ConfigError } from '../errors.js';
+import { partitionsOf } from '../formats/partitions.js';
+import { type Field, findField, STRING, sourceName } from '../schema/data-type.js';
+import { formatType } from '../schema/ddl.js';
+import type { SchemaRules } from '../schema/evolve.js';
+import { hintsOfSchema } from '../schema/hints.js';
+import type { SourceFile } from '../tasks/task.js';
+
+// What the options mean for one batch, given the schema that it starts from.
+
+const RESCUED_COLUMN = '_rescued_data';
+
+export function rowRules({ schema, reading, metadataColumn, evolutionMode }: StreamSpec): RowRules {
+  const dropsUnknown = evolutionMode === 'none' && schema.rescuedDataColumn === undefined;
+  return {
+    rescuedColumn: schema.rescuedDataColumn ?? RESCUED_COLUMN,
+    corruptColumn: reading.columnNameOfCorruptRecord,
+    metadataColumn,
+    caseSensitive: schema.readerCaseSensitive,
+    maxColumns: schema.maxSchemaColumns,
+    drops: { unknown: dropsUnknown, empty: schema.dropFieldIfAllNull },
+    mode: reading.mode,
+  };
+}
+
+/** `files` are those that the schema is inferred from. */
+export function schemaRules(spec: StreamSpec, base: Field[], source: SourceRecord, files: SourceFile[]): SchemaRules {
+  const { schema, givenSchema, evolutionMode } = spec;
+  const evolvesLater = evolutionMode === 'addNewColumns';
+  return {
+    inferColumnTypes: schema.inferColumnTypes,
+    prefersDecimal: schema.prefersDecimal,
+    primitivesAsString: schema.primitivesAsString,
+    hints: givenSchema ? hintsOfSchema(givenSchema) : (schema.schemaHints ?? []),
+    caseSensitive: schema.readerCaseSensitive,
+    maxColumns: schema.maxSchemaColumns,
+    addsColumns: evolvesLater || (base.length === 0 && !givenSchema),
+    evolvesLater,
+    partitionColumns:
+      schema.partitionColumns ??
+      givenSchema?.map(sourceName) ??
+      (source.schema ? source.partitionColumns : partitionKeys(files)),
+    ownColumns: ownColumns(spec, base),
+  };
+}
+
+export function partitionKeys(files: SourceFile[]): string[] {
+  return [...new Set(files.flatMap(({ path }) => [...partitionsOf(path).keys()]))];
+}
+
+function ownColumns({ schema, metadataColumn }: StreamSpec, base: Field[]): Field[] {
+  const own = {
+    rescuedDataColumn: { name: schema.rescuedDataColumn ?? RESCUED_COLUMN, type: STRING },
+    ...(metadataColumn && { metadataColumn: { name: metadataColumn, type: FILE_METADATA } }),
+  };
+  for (const [option, { name, type }] of Object.entries(own)) {
+    const existing = findField(base, name);
+    if (existing && formatType(existing.type) !== formatType(type)) {
+      throw new ConfigError(
+        `${option}: the table already has a column ${existing.name} of another type. Choose another name.`,
+      );
+    }
+  }
+  return Object.values(own);
+}

@@ -1,0 +1,52 @@
+import { sleepUntil } from '../concurrency.js';
+import type { StreamSpec } from '../config/stream.js';
+import type { Emit } from './events.js';
+import type { Overrides } from './open-stream.js';
+import { type Runtime, runStream, runsForever } from './stream.js';
+
+const FIRST_PAUSE = 1000;
+const LONGEST_PAUSE = 60_000;
+const REMEMBERED_WARNINGS = 10_000;
+
+export interface Supervision extends Runtime {
+  overrides: Overrides;
+  /** Errors that end even a stream that is meant to run for ever. */
+  isFatal(error: unknown): boolean;
+}
+
+/** Runs a stream, and starts it again after a failure, ever more slowly. It never rejects: errors are events. */
+export async function superviseStream(spec: StreamSpec, supervision: Supervision, listener: Emit): Promise<void> {
+  const { signal } = supervision;
+  let { overrides } = supervision;
+  let pause = FIRST_PAUSE;
+  const warned = new Set<string>();
+
+  const emit: Emit = (event) => {
+    // An override is about the state that the user saw, not about whatever goes wrong later.
+    if (event.type === 'started') overrides = {};
+    if (event.type === 'batch' || event.type === 'idle') pause = FIRST_PAUSE;
+    if (event.type === 'warning') {
+      const key = `${event.path} ${event.message}`;
+      if (warned.has(key)) return;
+      if (warned.size >= REMEMBERED_WARNINGS) warned.clear();
+      warned.add(key);
+    }
+    listener(event);
+  };
+
+  for (const message of spec.warnings) emit({ type: 'warning', message });
+  while (!signal.aborted) {
+    try {
+      await runStream(spec, supervision, overrides, emit);
+      break;
+    } catch (error) {
+      if (signal.aborted) break;
+      const retryInMs = runsForever(spec) && !supervision.isFatal(error) ? pause : undefined;
+      emit({ type: 'error', error, retryInMs });
+      if (retryInMs === undefined) break;
+      pause = Math.min(2 * pause, LONGEST_PAUSE);
+      await sleepUntil(Date.now() + retryInMs, signal);
+    }
+  }
+  emit({ type: 'stopped' });
+}

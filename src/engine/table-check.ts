@@ -1,0 +1,54 @@
+import { MAIN, type Receipt } from '../checkpoint/receipt.js';
+import type { TableState } from '../sinks/sink.js';
+
+export interface Mismatch {
+  message: string;
+  /** `--accept-table` gets past it. */
+  acceptable: boolean;
+}
+
+export interface Places {
+  table: string;
+  checkpoint: string;
+  name: string;
+}
+
+/** Why `table` is not the table that `head` left behind, if it is not. `marker` is the batch that it must hold. */
+export function tableMismatch(head: Receipt, marker: number, table: TableState, places: Places): Mismatch | undefined {
+  const seen = head.outputs[MAIN].table;
+  if (seen.id === null && table.hasNamesake) return lostCheckpoint(places);
+  if (table.marker > head.batchId) {
+    const message =
+      `The table ${places.table} holds batch ${table.marker} of this stream, but the checkpoint ${places.checkpoint} ` +
+      `ends at ${head.batchId}, so going on would load files twice. Restore the newest checkpoint. ${otherName(places)}`;
+    return { message, acceptable: false };
+  }
+  if (table.id === null && (seen.id !== null || marker >= 0)) return changedTable('was deleted', places);
+  if (seen.id !== null && table.id !== seen.id) return changedTable('was replaced by another', places);
+  if (table.version < seen.version)
+    return changedTable(`was rolled back from version ${seen.version} to ${table.version}`, places);
+  if (table.marker < marker)
+    return changedTable(`was rolled back or replaced, and no longer holds batch ${marker}`, places);
+  if (table.restoredAt > seen.version)
+    return changedTable(`was restored to an earlier version (in version ${table.restoredAt})`, places);
+  return undefined;
+}
+
+export function changedTable(how: string, { table, checkpoint }: Places): Mismatch {
+  const message =
+    `The table ${table} ${how}, so it may lack rows that the checkpoint counts as loaded. ` +
+    `To load everything again, delete both the table and the checkpoint ${checkpoint}. ` +
+    'To go on with new files only, run once with --accept-table.';
+  return { message, acceptable: true };
+}
+
+export function lostCheckpoint(places: Places): Mismatch {
+  const message =
+    `The table ${places.table} holds rows from a stream named "${places.name}", but ${places.checkpoint} is not that ` +
+    `stream's checkpoint, so its files would load twice. Restore the checkpoint, or correct checkpointLocation. ${otherName(places)}`;
+  return { message, acceptable: false };
+}
+
+function otherName({ name }: Places): string {
+  return `Or start a new stream under another name than "${name}" (--name), with includeExistingFiles=false to leave out the files that are there now.`;
+}

@@ -1,0 +1,127 @@
+import type { Bytes } from '../../columns/bytes.js';
+import { FileError } from '../../errors.js';
+import { CsvScanner, type Dialect } from './scanner.js';
+
+// What the first rows of a file say about its separator and about a title above its header.
+
+const SEPARATORS = [',', ';', '\t', '|'];
+const PREVIEW_ROWS = 24;
+const MAX_TITLE_ROWS = 10;
+
+interface PreviewRow {
+  /** Trimmed, and without empty ones at the end. */
+  cells: string[];
+  /** All cells, as split. */
+  width: number;
+  /** Counted from 0, blank ones included. */
+  line: number;
+  start: number;
+}
+
+export interface Layout {
+  sep: string;
+  /** Where the header or the first row starts. */
+  start: number;
+  /** The text passed over before it. */
+  title?: string;
+}
+
+export interface LayoutClues {
+  dialect: Omit<Dialect, 'sep'>;
+  /** Undefined to find it out. */
+  sep: string | undefined;
+  /** False when there is no header, or the user said with `skipRows` where it is. */
+  mayHaveTitle: boolean;
+  isColumn(name: string): boolean;
+}
+
+/** `head` is the start of the file, and `isWhole` if there is no more. */
+export function findLayout(head: Bytes, isWhole: boolean, clues: LayoutClues): Layout {
+  const present = SEPARATORS.filter((sep) => sep === ',' || head.buffer.subarray(0, head.length).includes(sep));
+  const readings = (clues.sep === undefined ? present : [clues.sep]).map((sep) => {
+    const rows = preview(new CsvScanner(head, { ...clues.dialect, sep, maxColumns: Infinity }), head, isWhole);
+    const header = clues.mayHaveTitle ? headerIndex(rows, clues) : 0;
+    return { sep, rows, header, score: scoreOf(rows.slice(header), header) };
+  });
+  readings.sort((a, b) => b.score - a.score);
+  const [best, second] = readings;
+  if (second && best.score > 0 && best.score === second.score) {
+    const [one, other] = [best.sep, second.sep].map((sep) => JSON.stringify(sep));
+    throw new FileError(`Its columns could be separated by ${one} or by ${other}. Say which with the sep option.`);
+  }
+  if (best.header === 0) return { sep: best.sep, start: 0 };
+
+  const header = best.rows[best.header];
+  const title = head.text(0, header.start).trim().replace(/\s+/g, ' ').slice(0, 80);
+  if (isCertainHeader(best.rows, best.header, clues)) return { sep: best.sep, start: header.start, title };
+  throw new FileError(
+    `"${title}" may be a title, with the header on line ${header.line + 1}. If it is, set skipRows=${header.line}; ` +
+      'if the first line is the header, set skipRows=0.',
+  );
+}
+
+function preview(scanner: CsvScanner, head: Bytes, isWhole: boolean): PreviewRow[] {
+  const rows: PreviewRow[] = [];
+  for (let start = 0, line = 0; start < head.length && rows.length < PREVIEW_ROWS; line++) {
+    let end = scanner.scanRow(start, isWhole);
+    if (end < 0 && rows.length > 0) break;
+    // A header longer than `head` still shows its separator.
+    if (end < 0) end = head.length;
+    const cells = scanner.strings().map((cell) => cell.trim());
+    while (cells.at(-1) === '') cells.pop();
+    if (cells.length > 0) rows.push({ cells, width: scanner.count, line, start });
+    start = end;
+  }
+  return rows;
+}
+
+/** A separator must split the header. It is the better for rows that agree with the header, and then for more columns. */
+function scoreOf([header, ...body]: PreviewRow[], titleRows: number): number {
+  if (!header || header.width < 2) return 0;
+  const agreeing = body.filter((row) => row.width === header.width || row.cells.length === header.cells.length);
+  const agreement = body.length === 0 ? 1 : agreeing.length / body.length;
+  return (1 + Math.round(4 * agreement)) * 1e6 + header.width - titleRows / 100;
+}
+
+const looksLikeValue = (cell: string) => /^[-+($€£]?\.?\d[\d\s.,:/%)TZ+-]*$|^(true|false)$/i.test(cell);
+
+const filled = (row: PreviewRow) => row.cells.filter(Boolean);
+
+/** The first row that looks like a header and is wider than every row above it; or else the first row. */
+function headerIndex(rows: PreviewRow[], clues: LayoutClues): number {
+  if (rows.length === 0 || filled(rows[0]).every(clues.isColumn)) return 0;
+  let widest = filled(rows[0]).length;
+  for (let index = 1; index < Math.min(rows.length, MAX_TITLE_ROWS + 1); index++) {
+    const names = filled(rows[index]);
+    // Under a header of several names, a wider row is more likely data with surplus cells.
+    const isPlausible = widest === 1 || isTyped(rows, index) || rows[index].line > index;
+    if (names.length > widest && looksLikeNames(names) && isPlausible && fitsBody(rows, index)) return index;
+    widest = Math.max(widest, names.length);
+  }
+  return 0;
+}
+
+/** Names may be years, but not most of them, and not the first. */
+function looksLikeNames(names: string[]): boolean {
+  const values = names.filter((name) => looksLikeValue(name) && !/^(19|20)\d\d$/.test(name));
+  return values.length === 0 && !looksLikeValue(names[0]);
+}
+
+function fitsBody(rows: PreviewRow[], index: number): boolean {
+  const body = rows.slice(index + 1);
+  const fitting = body.filter((row) => row.width >= rows[index].cells.length);
+  return body.length === 0 ? filled(rows[0]).length === 1 : 2 * fitting.length >= body.length;
+}
+
+/** Whether a name in this row heads a column of numbers or dates, which no row of data would. */
+function isTyped(rows: PreviewRow[], index: number): boolean {
+  return rows[index].cells.some((name, column) => {
+    const below = rows.slice(index + 1).flatMap((row) => row.cells[column] || []);
+    return name !== '' && !looksLikeValue(name) && below.length > 0 && below.every(looksLikeValue);
+  });
+}
+
+function isCertainHeader(rows: PreviewRow[], index: number, clues: LayoutClues): boolean {
+  if (filled(rows[index]).every(clues.isColumn)) return true;
+  return isTyped(rows, index) && rows.slice(0, index).every((row) => filled(row).length === 1);
+}

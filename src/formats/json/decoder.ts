@@ -1,0 +1,275 @@
+import type { Column } from '../../columns/column.js';
+import { Rescued } from '../../columns/rescued.js';
+import type { Rows } from '../../columns/rows.js';
+import { putBoolean, putNumber, putString, putText } from '../../columns/values.js';
+import type { ReadingOptions } from '../options.js';
+import { type Member, Node } from './members.js';
+import { observeJson } from './observe.js';
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  firstFlagged,
+  JsonScanner,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  specialBytes,
+} from './scanner.js';
+
+const decoders = new WeakMap<Rows, JsonDecoder>();
+
+/**
+ * Decodes JSON objects straight into columns, with no object or string for a value that fits.
+ * As in the scanner, a method returns the position after what it read, or -1.
+ */
+export class JsonDecoder {
+  readonly scanner: JsonScanner;
+  private readonly root: Node;
+  /** What the value just read could not store, as JSON. Its container takes it. */
+  private leftover: string | undefined = undefined;
+
+  private constructor(
+    private readonly rows: Rows,
+    private readonly options: ReadingOptions,
+  ) {
+    this.scanner = new JsonScanner(options.maxNestingDepth);
+    this.root = new Node(rows.root);
+  }
+
+  /** One for all the files of a task, as it learns their keys. */
+  static for(rows: Rows, options: ReadingOptions): JsonDecoder {
+    const decoder = decoders.get(rows) ?? new JsonDecoder(rows, options);
+    decoders.set(rows, decoder);
+    return decoder;
+  }
+
+  /** Adds the object at `start` as a row, or adds nothing. */
+  row(start: number): number {
+    const rows = this.rows;
+    rows.beginRow();
+    this.leftover = undefined;
+    const end = this.struct(this.root, rows.length, start, 1);
+    if (end < 0) rows.abandonRow();
+    else rows.endRow();
+    return end;
+  }
+
+  private struct(node: Node, row: number, start: number, depth: number): number {
+    const scanner = this.scanner;
+    const { buffer, view } = scanner.input;
+    let rescued: Rescued | undefined;
+    let previous: Member | undefined;
+    let at = start + 1;
+    if (buffer[at] !== QUOTE) at = scanner.skipSpace(at);
+    if (buffer[at] === CLOSE_OBJECT) return at + 1;
+    for (;;) {
+      let member = previous === undefined ? node.first : previous.next;
+      if (member === undefined || !member.isAt(view, at)) {
+        const keyEnd = scanner.skipString(at);
+        if (keyEnd < 0) return -1;
+        member = node.lookUp(scanner, at, keyEnd, this.rows);
+        if (previous === undefined) node.first = member;
+        else previous.next = member;
+      }
+      previous = member;
+      at += member.length;
+      at = buffer[at] === COLON && buffer[at + 1] > 0x20 ? at + 1 : scanner.skipColon(at);
+      if (at < 0) return -1;
+
+      // A column that already has this row means a repeated key.
+      const child = member.node;
+      if (child !== undefined && child.column.length <= row) at = this.value(child, row, at, depth);
+      else at = this.stray(node, member, at, depth);
+      if (at < 0) return -1;
+      if (this.leftover !== undefined) {
+        if (node === this.root) this.rows.rescue(member.name, this.leftover);
+        else {
+          rescued ??= new Rescued();
+          rescued.add(member.name, this.leftover);
+        }
+        this.leftover = undefined;
+      }
+
+      if (buffer[at] <= 0x20) at = scanner.skipSpace(at);
+      if (buffer[at] === CLOSE_OBJECT) break;
+      if (buffer[at] !== COMMA) return scanner.fail(at);
+      if (buffer[++at] !== QUOTE) at = scanner.skipSpace(at);
+    }
+    if (rescued !== undefined) this.leftover = rescued.close();
+    return at + 1;
+  }
+
+  private value(node: Node, row: number, start: number, depth: number): number {
+    const { column } = node;
+    const scanner = this.scanner;
+    const first = scanner.input.buffer[start];
+    if (first === QUOTE) return this.string(column, row, start);
+    if (first === OPEN_OBJECT || first === OPEN_ARRAY) return this.container(node, row, start, depth + 1);
+    if (first <= 0x39) {
+      const end = scanner.skipNumber(start);
+      if (end >= 0)
+        return putNumber(column, row, scanner.input, start, end) ? end : this.misfit(column, row, start, end);
+    }
+    const word = scanner.wordAt(start);
+    if (word === undefined) return scanner.skipValue(start, depth);
+    const end = start + word.length;
+    if (word === 'null') {
+      column.padTo(row + 1);
+      return end;
+    }
+    const fits =
+      word === 'true' || word === 'false'
+        ? putBoolean(column, row, word === 'true')
+        : column.kind !== 'binary' && putString(column, row, scanner.input, start, end);
+    return fits ? end : this.misfit(column, row, start, end);
+  }
+
+  private string(column: Column, row: number, start: number): number {
+    const scanner = this.scanner;
+    if (column.kind === 'string') {
+      // Most of a file's bytes pass here, so scanning and copying are one loop.
+      const { buffer, view } = scanner.input;
+      const { data } = column;
+      const target = data.view;
+      const room = data.buffer.length - 20;
+      for (let at = start + 1, to = data.length; to < room; at += 4, to += 4) {
+        const word = view.getInt32(at, true);
+        target.setInt32(to, word, true);
+        const flags = specialBytes(word);
+        if (flags === 0) continue;
+        const plain = firstFlagged(flags);
+        if (buffer[at + plain] !== QUOTE) break;
+        data.length = to + plain;
+        column.setEnd(row, to + plain);
+        return at + plain + 1;
+      }
+    }
+    const end = scanner.skipString(start);
+    if (end < 0) return -1;
+    const fits =
+      scanner.content(start, end) && putString(column, row, scanner.text, scanner.textStart, scanner.textEnd);
+    return fits ? end : this.misfit(column, row, start, end);
+  }
+
+  private container(node: Node, row: number, start: number, depth: number): number {
+    const { column } = node;
+    const scanner = this.scanner;
+    scanner.checkDepth(depth);
+    if (scanner.input.buffer[start] === OPEN_ARRAY) {
+      if (column.kind === 'array') return this.array(node, row, start, depth);
+    } else if (column.kind === 'struct') {
+      column.setValid(row);
+      return this.struct(node, row, start, depth);
+    } else if (column.kind === 'map') return this.map(node, row, start, depth);
+
+    const end = scanner.skipValue(start, depth);
+    if (end < 0) return -1;
+    if (column.kind !== 'string') return this.misfit(column, row, start, end);
+    column.setBytes(row, scanner.input, start, end);
+    return end;
+  }
+
+  private array(node: Node, row: number, start: number, depth: number): number {
+    const scanner = this.scanner;
+    const { buffer } = scanner.input;
+    const element = node.children[0];
+    const offset = node.column.nextOffset;
+    let rescued: string[] | undefined;
+    let count = 0;
+    let at = scanner.skipSpace(start + 1);
+    while (buffer[at] !== CLOSE_ARRAY) {
+      if (count > 0) {
+        if (buffer[at] !== COMMA) return scanner.fail(at);
+        at = scanner.skipSpace(at + 1);
+      }
+      at = this.value(element, offset + count, at, depth);
+      if (at < 0) return -1;
+      if (this.leftover !== undefined) rescued ??= new Array(count).fill('null');
+      rescued?.push(this.leftover ?? 'null');
+      this.leftover = undefined;
+      count++;
+      at = scanner.skipSpace(at);
+    }
+    node.column.setEnd(row, offset + count);
+    if (rescued !== undefined) this.leftover = `[${rescued.join(',')}]`;
+    return at + 1;
+  }
+
+  private map(node: Node, row: number, start: number, depth: number): number {
+    const scanner = this.scanner;
+    const { buffer } = scanner.input;
+    const [keys, values] = node.children;
+    const names = new Set<string>();
+    let rescued: Rescued | undefined;
+    let entry = node.column.nextOffset;
+    let at = scanner.skipSpace(start + 1);
+    while (buffer[at] !== CLOSE_OBJECT) {
+      if (names.size > 0) {
+        if (buffer[at] !== COMMA) return scanner.fail(at);
+        at = scanner.skipSpace(at + 1);
+      }
+      const keyEnd = scanner.skipString(at);
+      const valueStart = keyEnd < 0 ? -1 : scanner.skipColon(keyEnd);
+      if (valueStart < 0) return -1;
+      const name = scanner.stringValue(at, keyEnd);
+      if (!names.has(name) && this.mapKey(keys.column, entry, at, keyEnd))
+        at = this.value(values, entry++, valueStart, depth);
+      else {
+        at = scanner.skipValue(valueStart, depth + 1);
+        if (at >= 0) this.leftover = scanner.compact(valueStart, at);
+      }
+      if (at < 0) return -1;
+      names.add(name);
+      if (this.leftover !== undefined) {
+        rescued ??= new Rescued();
+        rescued.add(name, this.leftover);
+        this.leftover = undefined;
+      }
+      at = scanner.skipSpace(at);
+    }
+    node.column.setEnd(row, entry);
+    this.leftover = rescued?.close();
+    return at + 1;
+  }
+
+  /** Other than a string, a key must be spelled in the one way that cannot equal another key's value. */
+  private mapKey(column: Column, entry: number, start: number, end: number): boolean {
+    const scanner = this.scanner;
+    if (!scanner.content(start, end)) return false;
+    const { text, textStart, textEnd } = scanner;
+    const isPadded = column.kind !== 'string' && /^$|^[+\s]|\s$|^-0$|^-?0\d+$/.test(text.text(textStart, textEnd));
+    return !isPadded && putText(column, entry, text, textStart, textEnd);
+  }
+
+  private misfit(column: Column, row: number, start: number, end: number): number {
+    column.padTo(row + 1);
+    this.leftover = this.scanner.compact(start, end);
+    this.observe(column, undefined, start);
+    return end;
+  }
+
+  /** A member with no column of its own: unknown, in another letter case, or repeated. */
+  private stray(parent: Node, member: Member, start: number, depth: number): number {
+    const end = this.scanner.skipValue(start, depth + 1);
+    if (end < 0) return -1;
+    const json = this.scanner.compact(start, end);
+    if (typeof member.target === 'object') {
+      const text = json.startsWith('"') ? this.scanner.stringValue(start, end) : json;
+      if (!this.rows.repeatsPartition(member.target, text)) this.leftover = json;
+      return end;
+    }
+    const { drops } = this.rows.rules;
+    if (drops.empty && /^(null|\{\}|\[\])$/.test(json)) return end;
+    this.observe(parent.column, member.name, start);
+    if (!drops.unknown || member.target === 'case') this.leftover = json;
+    return end;
+  }
+
+  private observe(column: Column, key: string | undefined, start: number): void {
+    this.rows.observe(column, key, (shape, findings) => {
+      observeJson(this.scanner, start, shape, findings, this.options.inferTimestamp);
+    });
+  }
+}

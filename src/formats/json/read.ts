@@ -1,0 +1,231 @@
+import type { Rows } from '../../columns/rows.js';
+import { FileError } from '../../errors.js';
+import type { ReadingOptions } from '../options.js';
+import type { ReadContext } from '../read.js';
+import type { TextWindow } from '../text-window.js';
+import { JsonDecoder } from './decoder.js';
+import { endOfBrokenElement, endOfBrokenRecord } from './recovery.js';
+import { CLOSE_ARRAY, CLOSE_OBJECT, COMMA, type JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from './scanner.js';
+
+/** A fault this near the end of the window may only be a token that is cut: `-Infinity` is the longest. */
+const LONGEST_WORD = 9;
+
+/** Reads lines, arrays, pretty-printed documents and objects back to back, in any mix, with no option to tell which. */
+export async function readJson(window: TextWindow, rows: Rows, { options }: ReadContext): Promise<void> {
+  const framer = new JsonFramer(window, rows, options);
+  await framer.read();
+  const { corruptRecords, firstCorruption } = rows.tally;
+  if (corruptRecords > 0 && !framer.foundRecord) {
+    throw new FileError(
+      `It holds no valid JSON object: ${firstCorruption}. Check the file, and the format and encoding options.`,
+    );
+  }
+}
+
+class JsonFramer {
+  foundRecord = false;
+  private readonly decoder: JsonDecoder;
+  private readonly scanner: JsonScanner;
+
+  constructor(
+    private readonly window: TextWindow,
+    private readonly rows: Rows,
+    private readonly options: ReadingOptions,
+  ) {
+    this.decoder = JsonDecoder.for(rows, options);
+    this.scanner = this.decoder.scanner;
+    this.scanner.input = window.bytes;
+  }
+
+  async read(): Promise<void> {
+    const { window, options } = this;
+    for (let isFirst = true; ; isFirst = false) {
+      const byte = await this.peek();
+      if (byte === undefined) return;
+      // Files joined with `cat` keep their marks, and some writers put commas between lines.
+      if (byte === COMMA) window.position++;
+      else if (window.skipByteOrderMark()) continue;
+      else if (options.recordsPath) await this.envelopes(options.recordsPath);
+      else if (byte === OPEN_ARRAY && (await this.isArrayOfRecords(isFirst))) await this.array();
+      else if (byte !== OPEN_OBJECT || !(await this.objects(false))) await this.brokenRecord();
+    }
+  }
+
+  /** Reads a run of objects. False if it stopped at one that is broken. */
+  private async objects(inArray: boolean): Promise<boolean> {
+    const { window, rows } = this;
+    for (;;) {
+      const before = rows.tally.rows;
+      const valid = this.objectsInWindow(inArray);
+      this.foundRecord ||= rows.tally.rows > before;
+      if (rows.isFull) await rows.flush();
+      window.checkSample(rows.tally.rows);
+      if (valid) return true;
+      if (!this.mayBeCut()) return false;
+      rows.checkSize();
+      await window.more();
+    }
+  }
+
+  /** The hot loop. It stops after an object, or returns false before one that it could not read. */
+  private objectsInWindow(inArray: boolean): boolean {
+    const { window, rows, decoder, scanner } = this;
+    const { buffer } = window.bytes;
+    const pause = window.pausePosition;
+    for (;;) {
+      const end = decoder.row(window.position);
+      if (end < 0) return false;
+      window.checkRecordSize(window.position, end);
+      window.position = end;
+      let next = scanner.skipSpace(end);
+      if (buffer[next] === COMMA) next = scanner.skipSpace(next + 1);
+      else if (inArray) return true;
+      if (buffer[next] !== OPEN_OBJECT || rows.isFull || end >= pause) return true;
+      window.position = next;
+    }
+  }
+
+  /** A file that opens like an array is streamed as one. Elsewhere, `[` may start a stray line such as `[INFO] up`. */
+  private async isArrayOfRecords(isFirst: boolean): Promise<boolean> {
+    const { window } = this;
+    await window.fill(1024);
+    const opening = window.bytes.text(window.position, Math.min(window.position + 1024, window.bytes.length));
+    if (isFirst && /^\[\s*[{\n]/.test(opening)) return true;
+    const end = await this.whole((at) => this.scanner.skipValue(at, 1));
+    const text = end < 0 ? '' : window.bytes.text(window.position, end);
+    return /^\[\s*\]$/.test(text) || text.includes('{');
+  }
+
+  /** An array whose elements are rows. */
+  private async array(): Promise<void> {
+    await this.items(CLOSE_ARRAY, async (first) => {
+      if (first === OPEN_OBJECT && (await this.objects(true))) return;
+      const cause = this.cause();
+      const end = await this.whole((at) => endOfBrokenElement(this.scanner, at));
+      if (end < 0) throw this.brokenDocument(this.scanner.failedAt);
+      await this.addCorrupt(end, cause);
+    });
+  }
+
+  /** A document that holds rows at `path`, or an array of such documents. */
+  private async envelopes(path: string[]): Promise<void> {
+    const offset = this.window.offsetOf(this.window.position);
+    const first = await this.peek();
+    if (first === OPEN_ARRAY) {
+      return this.items(CLOSE_ARRAY, async (byte) => {
+        if (byte === OPEN_ARRAY) throw this.brokenDocument(this.window.position);
+        await this.envelopes(path);
+      });
+    }
+    if (await this.descend(path)) return;
+    throw new FileError(
+      `The document at byte ${offset} has no array at recordsPath "${path.join('.')}". ` +
+        'Correct recordsPath, or leave such files out with pathGlobFilter.',
+    );
+  }
+
+  /** Reads a value, and the rows at `path` inside it. False if there is nothing at that path. */
+  private async descend(path: string[]): Promise<boolean> {
+    const { window, scanner } = this;
+    const first = await this.peek();
+    if (path.length === 0 && first === OPEN_ARRAY) {
+      await this.array();
+      return true;
+    }
+    if (path.length === 0 || first !== OPEN_OBJECT) {
+      await this.skip((at) => scanner.skipValue(at, 1));
+      return path.length === 0 && first === 0x6e; // A null holds no rows.
+    }
+    let found = false;
+    await this.items(CLOSE_OBJECT, async () => {
+      let key = '';
+      await this.skip((at) => {
+        const end = scanner.skipString(at);
+        if (end >= 0) key = scanner.stringValue(at, end);
+        return end < 0 ? -1 : scanner.skipColon(end);
+      });
+      if (key === path[0]) found = (await this.descend(path.slice(1))) || found;
+      else if ((await this.peek()) === undefined) throw this.brokenDocument(window.position);
+      else await this.skip((at) => scanner.skipValue(at, 1));
+    });
+    return found;
+  }
+
+  /** Streams the array or object that opens here, calling `item` at the start of each element or member. */
+  private async items(close: number, item: (first: number) => Promise<void>): Promise<void> {
+    const { window } = this;
+    window.position++;
+    for (let byte = await this.peek(); byte !== close; ) {
+      if (byte === undefined) throw this.brokenDocument(window.position);
+      await item(byte);
+      byte = await this.peek();
+      if (byte === close) break;
+      if (byte !== COMMA) throw this.brokenDocument(window.position);
+      window.position++;
+      byte = await this.peek();
+    }
+    window.position++;
+  }
+
+  private async brokenRecord(): Promise<void> {
+    const cause = this.cause();
+    let end = endOfBrokenRecord(this.window);
+    for (; end < 0; end = endOfBrokenRecord(this.window)) await this.window.more();
+    await this.addCorrupt(end, cause);
+  }
+
+  private async addCorrupt(end: number, cause: string): Promise<void> {
+    const { window, rows } = this;
+    window.checkRecordSize(window.position, end);
+    rows.addCorrupt(window.bytes.text(window.position, end).replace(/[\r\n]+$/, ''), cause);
+    window.position = end;
+    if (rows.isFull) await rows.flush();
+    window.checkSample(rows.tally.rows);
+  }
+
+  private cause(): string {
+    const { window } = this;
+    const fault = window.bytes.buffer[window.position] === OPEN_OBJECT ? 'valid JSON' : 'a JSON object';
+    return `the record at byte ${window.offsetOf(window.position)} is not ${fault}`;
+  }
+
+  private brokenDocument(at: number): FileError {
+    if (at >= this.window.bytes.length) {
+      return new FileError('It ends in the middle of a JSON document, so it seems cut short. Upload it again.');
+    }
+    return new FileError(
+      `Its JSON is broken at byte ${this.window.offsetOf(at)}, so its records cannot be told apart. Repair it there.`,
+    );
+  }
+
+  /** Moves to the next token, with a few bytes of it in the window, and returns its first. */
+  private async peek(): Promise<number | undefined> {
+    const { window } = this;
+    for (;;) {
+      window.position = this.scanner.skipSpace(window.position);
+      if (window.available >= 4 || window.ended)
+        return window.available > 0 ? window.bytes.buffer[window.position] : undefined;
+      await window.fill(4);
+    }
+  }
+
+  private async skip(scan: (at: number) => number): Promise<void> {
+    const end = await this.whole(scan);
+    if (end < 0) throw this.brokenDocument(this.scanner.failedAt);
+    this.window.position = end;
+  }
+
+  /** Scans from the position until the end of the window cannot have changed the answer. */
+  private async whole(scan: (at: number) => number): Promise<number> {
+    const { window } = this;
+    for (;;) {
+      const end = scan(window.position);
+      if (!this.mayBeCut(end < 0 ? this.scanner.failedAt : end)) return end;
+      await window.more();
+    }
+  }
+
+  private mayBeCut(at = this.scanner.failedAt): boolean {
+    return !this.window.ended && at + LONGEST_WORD >= this.window.bytes.length;
+  }
+}

@@ -1,0 +1,70 @@
+import { type DataType, type Field, sourceName, struct } from './data-type.js';
+import { formatPath, formatType } from './ddl.js';
+import type { Shape } from './shape.js';
+
+export interface Merged {
+  fields: Field[];
+  /** Paths of the fields that only `ours` had. */
+  added: string[];
+  /** Paths that mean something else on each side. There `theirs` stands. */
+  conflicts: string[];
+}
+
+/** `theirs` with the fields that only `ours` has appended, at every depth. */
+export function mergeSchemas(theirs: Field[], ours: Field[]): Merged {
+  const added: string[] = [];
+  const conflicts: string[] = [];
+
+  function mergeFields(left: Field[], right: Field[], path: string[]): Field[] {
+    const unmatched = new Map(right.map((field) => [field.name.toLowerCase(), field]));
+    const merged = left.map((field) => {
+      const other = unmatched.get(field.name.toLowerCase());
+      unmatched.delete(field.name.toLowerCase());
+      if (!other) return field;
+      const here = [...path, field.name];
+      if (other.name !== field.name || sourceName(other) !== sourceName(field)) conflicts.push(formatPath(here));
+      return { ...field, type: mergeTypes(field.type, other.type, here), ...(other.declared && { declared: true }) };
+    });
+    for (const field of unmatched.values()) added.push(formatPath([...path, field.name]));
+    return [...merged, ...unmatched.values()];
+  }
+
+  function mergeTypes(left: DataType, right: DataType, path: string[]): DataType {
+    if (left.kind === 'struct' && right.kind === 'struct') return struct(mergeFields(left.fields, right.fields, path));
+    if (left.kind === 'array' && right.kind === 'array') {
+      return { ...left, element: mergeTypes(left.element, right.element, [...path, 'element']) };
+    }
+    if (left.kind === 'map' && right.kind === 'map') {
+      const key = mergeTypes(left.key, right.key, [...path, 'key']);
+      return { ...left, key, value: mergeTypes(left.value, right.value, [...path, 'value']) };
+    }
+    if (formatType(left) !== formatType(right)) conflicts.push(formatPath(path));
+    return left;
+  }
+
+  return { fields: mergeFields(theirs, ours, []), added, conflicts };
+}
+
+/** Whether a file written with `part` is a valid file of a table with `table`. */
+export function fitsInto(part: Field[], table: Field[]): boolean {
+  const { added, conflicts } = mergeSchemas(table, part);
+  return added.length === 0 && conflicts.length === 0;
+}
+
+/** Whether something in `unplaced`, which had no column under `before`, has one under `after`. */
+export function gainsColumn(unplaced: Shape, before: DataType, after: DataType): boolean {
+  if (before.kind === 'array' && after.kind === 'array') {
+    return unplaced.element !== undefined && gainsColumn(unplaced.element, before.element, after.element);
+  }
+  if (before.kind === 'map' && after.kind === 'map') {
+    return unplaced.element !== undefined && gainsColumn(unplaced.element, before.value, after.value);
+  }
+  if (before.kind !== 'struct' || after.kind !== 'struct') return false;
+  const old = new Map(before.fields.map((field) => [field.name, field.type]));
+  const keys = new Map([...(unplaced.fields ?? [])].map(([key, shape]) => [key.toLowerCase(), shape]));
+  return after.fields.some((field) => {
+    const shape = keys.get(sourceName(field).toLowerCase());
+    const type = old.get(field.name);
+    return shape !== undefined && (type === undefined || gainsColumn(shape, type, field.type));
+  });
+}

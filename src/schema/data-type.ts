@@ -1,0 +1,74 @@
+/** Named as in Delta's schema. */
+export const SIMPLE_KINDS = [
+  'string',
+  'binary',
+  'boolean',
+  'byte',
+  'short',
+  'integer',
+  'long',
+  'float',
+  'double',
+  'date',
+  'timestamp',
+  'timestamp_ntz',
+] as const;
+
+export type SimpleKind = (typeof SIMPLE_KINDS)[number];
+
+export type DataType =
+  | { kind: SimpleKind }
+  | { kind: 'decimal'; precision: number; scale: number }
+  | { kind: 'struct'; fields: Field[] }
+  | { kind: 'array'; element: DataType }
+  | { kind: 'map'; key: DataType; value: DataType };
+
+/** Every field is nullable: a value that does not fit has to leave a null behind. */
+export interface Field {
+  name: string;
+  type: DataType;
+  /** The name in the files, where it could not be the column's. */
+  source?: string;
+  /** The user chose this type, rather than inference. */
+  declared?: boolean;
+  comment?: string;
+}
+
+export const STRING: DataType = { kind: 'string' };
+export const MAX_DECIMAL_DIGITS = 38;
+
+export function sourceName(field: Field): string {
+  return field.source ?? field.name;
+}
+
+export function findField(fields: Field[], name: string): Field | undefined {
+  return fields.find((field) => field.name.toLowerCase() === name.toLowerCase());
+}
+
+/** The types one level down. */
+export function innerTypes(type: DataType): DataType[] {
+  switch (type.kind) {
+    case 'struct':
+      return type.fields.map((field) => field.type);
+    case 'array':
+      return [type.element];
+    case 'map':
+      return [type.key, type.value];
+    default:
+      return [];
+  }
+}
+
+export function usesKind(type: DataType, kind: DataType['kind']): boolean {
+  return type.kind === kind || innerTypes(type).some((inner) => usesKind(inner, kind));
+}
+
+/** Named fields at every depth. */
+export function countFields(type: DataType): number {
+  const own = type.kind === 'struct' ? type.fields.length : 0;
+  return innerTypes(type).reduce((sum, inner) => sum + countFields(inner), own);
+}
+
+export function struct(fields: Field[]): DataType {
+  return { kind: 'struct', fields };
+}

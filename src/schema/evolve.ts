@@ -1,0 +1,198 @@
+import { countFields, type DataType, type Field, findField, STRING, sourceName, struct } from './data-type.js';
+import { formatPath, formatType, type Hint } from './ddl.js';
+import { type Container, containerOf, type HintNode, hintTree } from './hints.js';
+import { type InferenceRules, inferScalar, typedKinds } from './infer.js';
+import { claimName, columnName, FieldMatcher } from './names.js';
+import { Findings, Seen, type Shape } from './shape.js';
+
+/** Deeper objects are kept as JSON text, as other engines cannot read schemas nested much further. */
+export const MAX_SCHEMA_DEPTH = 16;
+
+export interface SchemaRules extends InferenceRules {
+  hints: Hint[];
+  caseSensitive: boolean;
+  maxColumns: number;
+  /** Whether fields found in the data become columns now, and whether they will in later batches. */
+  addsColumns: boolean;
+  evolvesLater: boolean;
+  partitionColumns: string[];
+  /** Columns that Longshore fills itself. A field of that name in the data gets another column. */
+  ownColumns: Field[];
+}
+
+/** Something that the user should hear about. */
+export type SchemaNote =
+  { kind: 'case' | 'untyped' | 'cap'; path: string[] } | { kind: 'hint'; path: string[]; actual: DataType };
+
+/**
+ * `base` with columns for the hints and for what `evidence` shows. No type in `base` ever changes.
+ * More evidence may change the type of a new column, so a batch calls this until it stops changing.
+ */
+export function evolve(base: Field[], evidence: Shape, rules: SchemaRules): { fields: Field[]; notes: SchemaNote[] } {
+  const evolution = new Evolution(rules, rules.maxColumns - countFields(struct(base)));
+  const hints = hintTree(rules.hints);
+  for (const own of rules.ownColumns) hints.children.delete(own.name.toLowerCase());
+  const fields = evolution.fields(base, evidence, hints, []);
+  const missing = rules.ownColumns.filter((own) => !findField(fields, own.name));
+  return { fields: [...fields, ...missing], notes: evolution.notes };
+}
+
+/** A place in the schema, with all that is known about it. */
+interface Place {
+  path: string[];
+  type?: DataType;
+  shape?: Shape;
+  hint?: HintNode;
+}
+
+class Evolution {
+  readonly notes: SchemaNote[] = [];
+
+  constructor(
+    private readonly rules: SchemaRules,
+    private room: number,
+  ) {}
+
+  fields(base: Field[], shape: Shape | undefined, hint: HintNode | undefined, path: string[]): Field[] {
+    const own = path.length === 0 ? this.rules.ownColumns : [];
+    const taken = new Set([...base, ...own].map((field) => field.name.toLowerCase()));
+    const dataFields = base.filter((field) => !findField(own, field.name));
+    const matcher = new FieldMatcher(dataFields, this.rules.caseSensitive);
+    const places = new Map<Field, Place>(dataFields.map((it) => [it, { path: [...path, it.name], type: it.type }]));
+    const add = (key: string, more: Partial<Field> = {}): Place => {
+      const field = { ...claimName(key, taken), type: STRING, ...more };
+      const place = { path: [...path, field.name] };
+      matcher.add(field);
+      places.set(field, place);
+      return place;
+    };
+
+    for (const child of hint?.children.values() ?? []) {
+      const named = matcher.match(child.name);
+      const field = typeof named === 'object' ? named : findField(dataFields, columnName(child.name));
+      const place = (field && places.get(field)) ?? add(child.name, { declared: true, comment: child.comment });
+      place.hint = child;
+    }
+
+    // One object used as a map must not use up every column.
+    let roomHere = path.length === 0 ? Infinity : this.rules.maxColumns / 2 - base.length;
+    for (const [key, seen] of cleanNamesFirst(shape)) {
+      const match = matcher.match(key);
+      const place = typeof match === 'object' ? places.get(match) : undefined;
+      if (place) place.shape = place.shape ? this.union([place.shape, seen]) : seen;
+      else if (match === 'case') this.notes.push({ kind: 'case', path: [...path, key] });
+      else if (!this.rules.addsColumns || !key.isWellFormed()) continue;
+      else if (this.room < 1 || roomHere < 1) this.notes.push({ kind: 'cap', path });
+      else {
+        this.room--;
+        roomHere--;
+        add(key).shape = seen;
+      }
+    }
+
+    const typed = new Map<Field, Field>();
+    for (const [field, place] of places) {
+      const type = this.type(place);
+      if (type) typed.set(field, { ...field, type, ...(place.hint && { declared: true }) });
+      else this.notes.push({ kind: 'untyped', path: [...path, sourceName(field)] });
+    }
+    const added = [...typed].filter(([field]) => !places.get(field)?.type).map(([, field]) => field);
+    return [...base.map((field) => typed.get(field) ?? field), ...this.inOrder(added, shape, path)];
+  }
+
+  /** Undefined while there have only been nulls, `{}` or `[]`, which could be of any type. */
+  private type(place: Place): DataType | undefined {
+    const { type, shape, hint, path } = place;
+    const container = this.containerAt(place);
+    if (type && hint && contradicts(hint, type)) {
+      this.notes.push({ kind: 'hint', path, actual: type });
+      return this.type({ ...place, hint: undefined });
+    }
+    const inner = (step: string, innerType: DataType | undefined, innerShape: Shape | undefined) =>
+      this.type({ path: [...path, step], type: innerType, shape: innerShape, hint: hint?.children.get(step) });
+    const orPinned = (found: DataType | undefined) => found ?? (this.rules.evolvesLater ? undefined : STRING);
+
+    switch (container) {
+      case 'struct': {
+        const fields = this.fields(type?.kind === 'struct' ? type.fields : [], shape, hint, path);
+        return orPinned(fields.length > 0 ? struct(fields) : undefined);
+      }
+      case 'array': {
+        const element = inner('element', type?.kind === 'array' ? type.element : undefined, shape?.element);
+        return element && { kind: 'array', element };
+      }
+      case 'map': {
+        const known = type?.kind === 'map' ? type : undefined;
+        const values = this.union([shape?.element, ...(shape?.fields?.values() ?? [])]);
+        const key = inner('key', known?.key, undefined) ?? STRING;
+        return { kind: 'map', key, value: inner('value', known?.value, values) ?? STRING };
+      }
+      case undefined:
+        return orPinned(type ?? hint?.type ?? (shape && inferScalar(shape, this.rules)));
+    }
+  }
+
+  private containerAt({ type, shape, hint, path }: Place): Container | undefined {
+    if (type) return type.kind === 'struct' || type.kind === 'array' || type.kind === 'map' ? type.kind : undefined;
+    if (hint) return hint.type ? undefined : containerOf(hint, shape);
+    if (!shape || !this.rules.inferColumnTypes || path.length > MAX_SCHEMA_DEPTH) return undefined;
+    if (typedKinds(shape) === Seen.object) return 'struct';
+    return typedKinds(shape) === Seen.array ? 'array' : undefined;
+  }
+
+  /** As in Auto Loader: a header's order, or else by name, and partition columns last. */
+  private inOrder(added: Field[], shape: Shape | undefined, path: string[]): Field[] {
+    const seenAt = new Map([...(shape?.fields ?? [])].map(([key, it], index) => [columnName(key), { ...it, index }]));
+    const partitions = path.length === 0 ? this.rules.partitionColumns : [];
+    const rank = (field: Field): [group: number, position: number] => {
+      const seen = seenAt.get(columnName(sourceName(field)));
+      if (!this.rules.addsColumns || !seen) return [3, 0];
+      if (partitions.includes(sourceName(field))) return [2, partitions.indexOf(sourceName(field))];
+      return seen.seen & Seen.named ? [0, seen.index] : [1, 0];
+    };
+    const ranked = added.map((field) => ({ field, rank: rank(field) }));
+    const byName = (a: Field, b: Field) => (a.name < b.name ? -1 : 1);
+    ranked.sort(
+      (a, b) => a.rank[0] - b.rank[0] || (a.rank[0] === 1 ? byName(a.field, b.field) : a.rank[1] - b.rank[1]),
+    );
+    return ranked.map(({ field }) => field);
+  }
+
+  private union(shapes: (Shape | undefined)[]): Shape {
+    const all = new Findings(this.rules.maxColumns);
+    for (const shape of shapes) if (shape) all.merge(shape);
+    return all.root;
+  }
+}
+
+/** So that `a_b` keeps its name, and it is `a b` that gets a suffix. */
+function cleanNamesFirst(shape: Shape | undefined): [string, Shape][] {
+  const isClean = ([key]: [string, Shape]) => Number(columnName(key) === key);
+  return [...(shape?.fields ?? [])].sort((a, b) => isClean(b) - isClean(a));
+}
+
+function contradicts(hint: HintNode, type: DataType): boolean {
+  if (hint.type) return formatType(hint.type) !== formatType(type);
+  if (hint.container) return hint.container !== type.kind;
+  const steps = [...hint.children.keys()];
+  if (type.kind === 'array') return steps.some((step) => step !== 'element');
+  if (type.kind === 'map') return steps.some((step) => step !== 'key' && step !== 'value');
+  return type.kind !== 'struct';
+}
+
+export function describeNote(note: SchemaNote, rules: SchemaRules): string {
+  const path = formatPath(note.path);
+  switch (note.kind) {
+    case 'case':
+      return `${path} differs from a column only in letter case, so it is rescued. Set readerCaseSensitive=false to load it into that column.`;
+    case 'untyped':
+      return `${path} has only been null or empty, so it is rescued until a value shows its type. Give it one in schemaHints, or set dropFieldIfAllNull=true.`;
+    case 'cap':
+      return (
+        `${path || 'The table'} has more fields than maxSchemaColumns (${rules.maxColumns}) allows, so the rest are rescued. ` +
+        `If its keys are data, give a new table the hint "${path || 'name'} MAP<STRING, STRING>"; otherwise raise the limit.`
+      );
+    case 'hint':
+      return `The type declared for ${path} is not applied: the column is already ${formatType(note.actual)}, and types never change. Load into a new table to change it.`;
+  }
+}

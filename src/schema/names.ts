@@ -1,0 +1,45 @@
+import { type Field, sourceName } from './data-type.js';
+
+/** Delta forbids these characters in a column's name, and other engines trip over the remaining controls. */
+export function columnName(source: string): string {
+  return source.toWellFormed().replace(/[ ,;{}()=\p{Cc}]/gu, '_') || '_';
+}
+
+/** A name for `source` that `taken` (in lower case) does not hold yet, and from now on does. */
+export function claimName(source: string, taken: Set<string>): Pick<Field, 'name' | 'source'> {
+  const wanted = columnName(source);
+  let name = wanted;
+  for (let suffix = 2; taken.has(name.toLowerCase()); suffix++) name = `${wanted}_${suffix}`;
+  taken.add(name.toLowerCase());
+  return name === source ? { name } : { name, source };
+}
+
+/** Finds the field that a name in a file stands for. Decoding and evolution must agree on this. */
+export class FieldMatcher {
+  private readonly exact = new Map<string, Field>();
+  private readonly folded = new Map<string, Field>();
+
+  constructor(
+    fields: Field[],
+    private readonly caseSensitive: boolean,
+  ) {
+    for (const field of fields) this.add(field);
+  }
+
+  add(field: Field): void {
+    this.exact.set(sourceName(field), field);
+    this.folded.set(sourceName(field).toLowerCase(), field);
+  }
+
+  /** `case` means that only the letter case differs: the value is rescued, and gets no column of its own. */
+  match(key: string): Field | 'case' | undefined {
+    const field = this.exact.get(key);
+    if (field) return field;
+    const similar = this.folded.get(key.toLowerCase());
+    if (similar) return this.caseSensitive ? 'case' : similar;
+    // Users declare `first_name` for the header `first name`, as that is the column they get.
+    const name = columnName(key);
+    const declared = this.caseSensitive ? this.exact.get(name) : this.folded.get(name.toLowerCase());
+    return declared?.declared ? declared : undefined;
+  }
+}

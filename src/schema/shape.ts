@@ -1,0 +1,74 @@
+/** The kinds of value seen at one place in the records. */
+export const Seen = {
+  string: 1 << 0,
+  /** Fits a string, but is no reason to choose one. */
+  emptyString: 1 << 1,
+  boolean: 1 << 2,
+  long: 1 << 3,
+  /** An integer beyond 64 bits. */
+  hugeInteger: 1 << 4,
+  fraction: 1 << 5,
+  /** Has an exponent or is not finite, so only a double will do. */
+  floating: 1 << 6,
+  date: 1 << 7,
+  timestamp: 1 << 8,
+  object: 1 << 9,
+  array: 1 << 10,
+  /** A header or a path names this column, so it exists even if it is empty, and keeps its position. */
+  named: 1 << 11,
+} as const;
+
+/** Evidence for a schema. Plain data, as it travels from tasks to the engine. */
+export interface Shape {
+  seen: number;
+  /** The most digits seen before and after a decimal point. */
+  digits: number;
+  scale: number;
+  fields?: Map<string, Shape>;
+  /** Array elements, or a map's values. */
+  element?: Shape;
+}
+
+export function emptyShape(): Shape {
+  return { seen: 0, digits: 0, scale: 0 };
+}
+
+export function elementOf(shape: Shape): Shape {
+  shape.element ??= emptyShape();
+  return shape.element;
+}
+
+/** Gathers a Shape in bounded memory, however many different keys the data has. */
+export class Findings {
+  readonly root = emptyShape();
+  private nestedLeft: number;
+
+  constructor(private readonly maxColumns: number) {
+    this.nestedLeft = maxColumns * 10;
+  }
+
+  get isEmpty(): boolean {
+    return this.root.fields === undefined;
+  }
+
+  /** Past the bounds, a shape that is attached to nothing. */
+  field(parent: Shape, key: string): Shape {
+    parent.fields ??= new Map();
+    const known = parent.fields.get(key);
+    if (known) return known;
+    const shape = emptyShape();
+    // One more than can become columns, so that evolution sees that the cap was passed.
+    const hasRoom = parent.fields.size <= this.maxColumns && (parent === this.root || this.nestedLeft-- > 0);
+    if (hasRoom) parent.fields.set(key, shape);
+    return shape;
+  }
+
+  merge(from: Shape, into = this.root): this {
+    into.seen |= from.seen;
+    into.digits = Math.max(into.digits, from.digits);
+    into.scale = Math.max(into.scale, from.scale);
+    for (const [key, shape] of from.fields ?? []) this.merge(shape, this.field(into, key));
+    if (from.element) this.merge(from.element, elementOf(into));
+    return this;
+  }
+}

@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { mapConcurrently } from '../../concurrency.js';
+import { Refusal } from '../../errors.js';
+import { mergeSchemas } from '../../schema/compare.js';
+import type { Field } from '../../schema/data-type.js';
+import { createOnce } from '../../storage/create-once.js';
+import { entryKey } from '../../storage/sequence.js';
+import type { ObjectStore } from '../../storage/store.js';
+import type { Part } from '../../tasks/task.js';
+import type { Commit, Sink, StreamIdentity, TableState } from '../sink.js';
+import type { Action } from './actions.js';
+import { canHold, protocolFor, unwritableFeatures } from './features.js';
+import { DeltaLog, LOG_FOLDER, type Snapshot } from './log.js';
+import { parseSchemaString, toSchemaString } from './schema.js';
+
+const appIdOf = ({ name, id }: StreamIdentity) => `longshore/${name}/${id}`;
+/** A second transaction id, because unlike `commitInfo` it outlives the clean-up of the log. */
+const voidIdOf = (stream: StreamIdentity) => `${appIdOf(stream)}/void`;
+
+export class DeltaSink implements Sink {
+  readonly url: string;
+  private readonly log: DeltaLog;
+
+  constructor(private readonly store: ObjectStore) {
+    this.url = store.url;
+    this.log = new DeltaLog(store);
+  }
+
+  async state(stream: StreamIdentity, since: number): Promise<TableState> {
+    return stateOf(await this.log.refresh(since), stream);
+  }
+
+  checkWritable(schema: Field[]): void {
+    const { protocol, metadata } = this.log.snapshot;
+    if (!protocol || !metadata) return;
+    const features = unwritableFeatures(protocol, metadata);
+    if (features.length > 0) {
+      throw new Refusal(
+        `Longshore cannot write to ${this.url}, which uses ${features.join(', ')}. Load into another table.`,
+      );
+    }
+    if (canHold(protocol, schema)) return;
+    throw new Refusal(
+      `A TIMESTAMP_NTZ column needs the timestampNtz feature, which could lock older readers out of ${this.url}. ` +
+        'Use TIMESTAMP, or turn the feature on with another engine.',
+    );
+  }
+
+  async hasParts(parts: Part[]): Promise<boolean> {
+    const found = await mapConcurrently(
+      parts,
+      16,
+      async ({ path, size }) => (await this.store.stat(path))?.size === size,
+    );
+    return found.every(Boolean);
+  }
+
+  async tryCommit(stream: StreamIdentity, commit: Commit, outcome: 'rows' | 'void'): Promise<TableState | undefined> {
+    this.checkWritable(outcome === 'rows' ? commit.schema : []);
+    const { snapshot } = this.log;
+    const actions = actionsFor(snapshot, stream, commit, outcome, Date.now());
+    const body = Buffer.from(actions.map((action) => `${JSON.stringify(action)}\n`).join(''));
+    const previous = snapshot.version;
+    if ((await createOnce(this.store, entryKey(LOG_FOLDER, previous + 1), body)) === 'theirs') return undefined;
+    // After a long pause, the version may have been free only because the log was cleaned up past it.
+    if (previous >= 0 && !(await this.store.stat(entryKey(LOG_FOLDER, previous)))) return undefined;
+    this.log.advance(body);
+    return stateOf(snapshot, stream);
+  }
+}
+
+function stateOf({ metadata, version, transactions, restores }: Snapshot, stream: StreamIdentity): TableState {
+  const appId = appIdOf(stream);
+  const marker = transactions.get(appId)?.version ?? -1;
+  const namePrefix = appIdOf({ ...stream, id: '' });
+  return {
+    id: metadata?.id ?? null,
+    version,
+    marker,
+    schema: metadata ? parseSchemaString(metadata.schemaString) : [],
+    markerIsVoid: transactions.get(voidIdOf(stream))?.version === marker,
+    hasNamesake: [...transactions.keys()].some(
+      (id) => id.startsWith(namePrefix) && id !== appId && id !== voidIdOf(stream),
+    ),
+    restoredAt: restores.get(appId) ?? -1,
+  };
+}
+
+function actionsFor(
+  { metadata }: Snapshot,
+  stream: StreamIdentity,
+  commit: Commit,
+  outcome: 'rows' | 'void',
+  now: number,
+): Action[] {
+  const parts = outcome === 'rows' ? commit.parts : [];
+  const actions: Action[] = [
+    {
+      commitInfo: {
+        timestamp: now,
+        operation: 'STREAMING UPDATE',
+        operationParameters: { outputMode: 'Append', queryId: stream.id, epochId: String(commit.batchId) },
+        operationMetrics: {
+          numAddedFiles: String(parts.length),
+          numOutputRows: String(parts.reduce((sum, part) => sum + part.rows, 0)),
+        },
+        isBlindAppend: true,
+        engineInfo: 'Longshore',
+        txnId: randomUUID(),
+      },
+    },
+  ];
+  const { fields, added } = mergeSchemas(metadata ? parseSchemaString(metadata.schemaString) : [], commit.schema);
+  if (!metadata) actions.push({ protocol: protocolFor(fields) });
+  if (!metadata || (added.length > 0 && outcome === 'rows')) {
+    const format = { provider: 'parquet', options: {} };
+    const kept = metadata ?? { id: randomUUID(), format, partitionColumns: [], configuration: {}, createdTime: now };
+    actions.push({ metaData: { ...kept, schemaString: toSchemaString(fields, metadata?.schemaString) } });
+  }
+  for (const appId of outcome === 'rows' ? [appIdOf(stream)] : [appIdOf(stream), voidIdOf(stream)]) {
+    actions.push({ txn: { appId, version: commit.batchId, lastUpdated: now } });
+  }
+  for (const { path, size, stats } of parts) {
+    actions.push({ add: { path, partitionValues: {}, size, modificationTime: now, dataChange: true, stats } });
+  }
+  return actions;
+}

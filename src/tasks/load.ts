@@ -1,0 +1,134 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Rows } from '../columns/rows.js';
+import { FileError } from '../errors.js';
+import { partitionsOf } from '../formats/partitions.js';
+import { readFile } from '../formats/read.js';
+import { evolve } from '../schema/evolve.js';
+import { Findings } from '../schema/shape.js';
+import type { OpenStore } from '../storage/open.js';
+import { type ObjectStore, StoreError } from '../storage/store.js';
+import { PartWriter } from './part-writer.js';
+import { ReadAhead } from './read-ahead.js';
+import type { FileResult, LoadTask, SourceFile, TaskResult } from './task.js';
+
+/** Reads files into parts. A file adds all of its rows or none. Errors that are no verdict on a file are thrown. */
+export async function runLoadTask(
+  task: LoadTask,
+  openStore: OpenStore,
+  onRead: (bytes: number) => void = () => {},
+): Promise<TaskResult> {
+  const source = await openStore(task.source);
+  const table = task.goal.kind === 'parts' ? await openStore(task.goal.table) : undefined;
+  const rejected = new Map<string, FileResult>();
+  for (;;) {
+    const writer = table && new PartWriter(table);
+    let result: TaskResult | undefined;
+    try {
+      result = await new Attempt(task, source, writer, rejected, onRead).run();
+      if (result) return result;
+    } finally {
+      if (!result || result.outgrownBy !== undefined) await writer?.discard();
+    }
+  }
+}
+
+class Attempt {
+  private readonly rows: Rows;
+  private readonly findings: Findings;
+  private outgrownBy: string | undefined;
+  private current = '';
+  private flushes = 0;
+
+  constructor(
+    private readonly task: LoadTask,
+    private readonly source: ObjectStore,
+    private readonly writer: PartWriter | undefined,
+    private readonly rejected: Map<string, FileResult>,
+    private readonly onRead: (bytes: number) => void,
+  ) {
+    this.findings = new Findings(task.rowRules.maxColumns);
+    this.rows = new Rows(task.schema, task.rowRules, async ({ root, length }) => {
+      this.flushes++;
+      this.checkSchema();
+      if (this.outgrownBy === undefined) await writer?.write(root, length);
+    });
+  }
+
+  /** Undefined if a file failed after some of its rows were encoded, and the others must be read again without it. */
+  async run(): Promise<TaskResult | undefined> {
+    const { rows, rejected } = this;
+    const files = this.task.files.filter((file) => !rejected.has(file.path));
+    const readAhead = new ReadAhead(this.source, files);
+    const read: FileResult[] = [];
+    for (const [index, file] of files.entries()) {
+      const [length, flushes] = [rows.length, this.flushes];
+      try {
+        read.push(await this.load(file, () => this.counted(readAhead.read(index))));
+      } catch (error) {
+        rejected.set(file.path, verdictOn(file, error, this.source));
+        if (this.writer && this.flushes > flushes) return undefined;
+        rows.truncate(Math.min(length, rows.length));
+      }
+      rows.resetTally();
+    }
+    await rows.flush();
+    const { outgrownBy } = this;
+    const parts = outgrownBy === undefined ? ((await this.writer?.finish()) ?? []) : [];
+    return { files: [...read, ...rejected.values()], parts, findings: this.findings.root, outgrownBy };
+  }
+
+  private async load(file: SourceFile, read: () => AsyncIterable<Uint8Array>): Promise<FileResult> {
+    const { rows, task } = this;
+    this.current = file.path;
+    const partitions = new Map([...partitionsOf(file.path)].filter(([key]) => task.partitionColumns.includes(key)));
+    rows.beginFile({ url: this.source.url + file.path, size: file.size, modified: file.modified, partitions });
+    const sampleBytes = task.goal.kind === 'sample' ? task.goal.bytesPerFile : undefined;
+    await readFile({ name: file.path, size: file.size, read, sampleBytes }, rows, task.reading);
+
+    const { tally } = rows;
+    if (tally.rows > 0) {
+      this.checkSchema();
+      this.findings.merge(tally.findings.root);
+    }
+    const warnings = [...tally.warnings];
+    if (tally.corruptRecords > 0) {
+      const fate = task.rowRules.mode === 'DROPMALFORMED' ? 'dropped, as mode is DROPMALFORMED' : 'kept as text';
+      warnings.push(`${tally.corruptRecords} unreadable record(s) ${fate}; ${tally.firstCorruption}.`);
+    }
+    return {
+      ...file,
+      outcome: tally.rows > 0 ? 'loaded' : 'empty',
+      rows: tally.rows,
+      rescuedRows: tally.rescuedRows,
+      warnings,
+    };
+  }
+
+  private checkSchema(): void {
+    const { evolution, schema } = this.task;
+    const fresh = this.rows.tally.findings;
+    if (!evolution || fresh.isEmpty || this.outgrownBy !== undefined) return;
+    const { base, evidence, rules } = evolution;
+    const all = new Findings(rules.maxColumns).merge(evidence).merge(this.findings.root).merge(fresh.root);
+    if (!isDeepStrictEqual(evolve(base, all.root, rules).fields, schema)) this.outgrownBy = this.current;
+  }
+
+  private async *counted(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+    for await (const chunk of chunks) {
+      this.onRead(chunk.length);
+      yield chunk;
+    }
+  }
+}
+
+function verdictOn(file: SourceFile, error: unknown, source: ObjectStore): FileResult {
+  if (error instanceof FileError) return { ...file, outcome: 'failed', reason: error.message };
+  // A part that cannot be written fails in here too, and is not the file's fault.
+  if (error instanceof StoreError && error.message.startsWith(`Cannot read ${source.url}`)) {
+    if (error.fault === 'missing')
+      return { ...file, outcome: 'missing', reason: 'It was deleted before it could be read.' };
+    if (error.fault === 'changed' || error.fault === 'denied')
+      return { ...file, outcome: error.fault, reason: error.message };
+  }
+  throw error;
+}

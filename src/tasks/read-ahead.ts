@@ -1,0 +1,42 @@
+import { isLocal } from '../storage/location.js';
+import type { ObjectStore } from '../storage/store.js';
+import type { SourceFile } from './task.js';
+
+const SMALL_FILE_BYTES = 1 << 20;
+const FILES_AHEAD = 24;
+
+/** Fetches small objects before their turn, since for them a request's latency is nearly all of the time. */
+export class ReadAhead {
+  private readonly fetched = new Map<number, Promise<Uint8Array[]>>();
+  private next = 0;
+
+  constructor(
+    private readonly store: ObjectStore,
+    private readonly files: SourceFile[],
+  ) {}
+
+  /** Files are read in order. */
+  async *read(index: number): AsyncIterable<Uint8Array> {
+    const until = isLocal(this.store.url) ? 0 : Math.min(index + FILES_AHEAD, this.files.length);
+    for (; this.next < until; this.next++) {
+      if (this.files[this.next].size > SMALL_FILE_BYTES) continue;
+      const chunks = this.collect(this.next);
+      chunks.catch(() => {}); // Reported in its turn.
+      this.fetched.set(this.next, chunks);
+    }
+    const early = this.fetched.get(index);
+    this.fetched.delete(index);
+    yield* early ? await early : this.stream(index);
+  }
+
+  private stream(index: number): AsyncIterable<Uint8Array> {
+    const { path, version } = this.files[index];
+    return this.store.read(path, { version });
+  }
+
+  private async collect(index: number): Promise<Uint8Array[]> {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of this.stream(index)) chunks.push(chunk);
+    return chunks;
+  }
+}

@@ -1,0 +1,61 @@
+import type { RowRules } from '../columns/rows.js';
+import type { ReadContext } from '../formats/read.js';
+import type { Field } from '../schema/data-type.js';
+import type { SchemaRules } from '../schema/evolve.js';
+import type { Shape } from '../schema/shape.js';
+import type { Location } from '../storage/location.js';
+
+/** One version of one file, by its path below the source. */
+export interface SourceFile {
+  path: string;
+  version: string;
+  size: number;
+  modified: number;
+}
+
+/** Plain data, so that it can run on any thread or machine that reaches the stores. */
+export interface LoadTask {
+  source: Location;
+  files: SourceFile[];
+  reading: ReadContext;
+  rowRules: RowRules;
+  partitionColumns: string[];
+  schema: Field[];
+  /** Write parts to the table, or only read the start of each file for its findings. */
+  goal: { kind: 'parts'; table: Location } | { kind: 'sample'; bytesPerFile: number };
+  /** How `schema` came about. Once findings would change it, the parts are of no use and are not written. */
+  evolution?: { base: Field[]; evidence: Shape; rules: SchemaRules };
+}
+
+export type FileResult = SourceFile &
+  (
+    | { outcome: 'loaded' | 'empty'; rows: number; rescuedRows: number; warnings: string[] }
+    | { outcome: 'failed' | 'denied' | 'missing' | 'changed'; reason: string }
+  );
+
+/** A Parquet file in the table's folder, which is not in the table until a commit names it. */
+export interface Part {
+  path: string;
+  size: number;
+  rows: number;
+  /** Delta's statistics, as JSON text. */
+  stats: string;
+}
+
+export interface TaskResult {
+  files: FileResult[];
+  parts: Part[];
+  /** What had no column, or did not fit one, in the files that could be read. */
+  findings: Shape;
+  /** The first file that calls for another schema. If there is one, there are no parts. */
+  outgrownBy?: string;
+}
+
+/** The worker died or ran out of memory. Which file caused it is not known. */
+export class WorkerCrash extends Error {}
+
+export interface Executor {
+  /** How many tasks run at once. */
+  readonly capacity: number;
+  run(task: LoadTask, signal: AbortSignal, onRead?: (bytes: number) => void): Promise<TaskResult>;
+}

@@ -1,0 +1,49 @@
+import { availableParallelism, totalmem } from 'node:os';
+import { Piscina } from 'piscina';
+import { messageOf } from '../errors.js';
+import { type Executor, type LoadTask, type TaskResult, WorkerCrash } from './task.js';
+import type { WorkerReply, WorkerRequest } from './worker.js';
+
+const MEMORY_PER_WORKER = 256 << 20;
+const PROGRESS_INTERVAL = 100;
+
+export function defaultWorkerCount(): number {
+  const memory = Math.min(process.constrainedMemory() || Infinity, totalmem());
+  return Math.max(1, Math.min(availableParallelism(), Math.floor(memory / MEMORY_PER_WORKER)));
+}
+
+/** Runs load tasks on worker threads, for all the streams of a process. */
+export class ThreadExecutor implements Executor {
+  private readonly pool: Piscina<WorkerRequest, WorkerReply>;
+
+  /** `warm` workers start at once, while the source is being listed, and stay. */
+  constructor(
+    readonly capacity: number,
+    warm: number,
+  ) {
+    this.pool = new Piscina({
+      filename: new URL('./worker.js', import.meta.url).href,
+      minThreads: Math.min(warm, capacity),
+      maxThreads: capacity,
+      idleTimeout: 30_000,
+      atomics: 'disabled', // An idle worker must still notice that a kept-alive socket has closed.
+      resourceLimits: { maxOldGenerationSizeMb: 768 },
+    });
+    this.pool.on('error', () => {}); // A worker that dies while idle is replaced.
+  }
+
+  async run(task: LoadTask, signal: AbortSignal, onRead?: (bytes: number) => void): Promise<TaskResult> {
+    const bytesRead = new Float64Array(new SharedArrayBuffer(8));
+    const timer = onRead && setInterval(() => onRead(bytesRead[0]), PROGRESS_INTERVAL);
+    const reply = await this.pool
+      .run({ task, bytesRead }, { signal })
+      .catch((error) => ({ error: signal.aborted ? signal.reason : new WorkerCrash(messageOf(error)) }))
+      .finally(() => clearInterval(timer));
+    if ('error' in reply) throw reply.error;
+    return reply.result;
+  }
+
+  close(): Promise<void> {
+    return this.pool.destroy();
+  }
+}

@@ -1,0 +1,31 @@
+import { openStore } from '../storage/open.js';
+import { runLoadTask } from './load.js';
+import type { LoadTask, TaskResult } from './task.js';
+
+export interface WorkerRequest {
+  task: LoadTask;
+  /** Shared memory in which the worker counts the bytes it has read. */
+  bytesRead: Float64Array;
+}
+
+/** An error is returned, so that a rejection can only mean that the worker died. */
+export type WorkerReply = { result: TaskResult } | { error: unknown };
+
+export default async function work({ task, bytesRead }: WorkerRequest): Promise<WorkerReply> {
+  try {
+    const result = await runLoadTask(task, openStore, (bytes) => {
+      bytesRead[0] += bytes;
+    });
+    return { result };
+  } catch (error) {
+    // After a trap or a failed allocation this thread's WebAssembly memory cannot be trusted.
+    if (error instanceof WebAssembly.RuntimeError || error instanceof RangeError) {
+      return new Promise(() =>
+        queueMicrotask(() => {
+          throw error;
+        }),
+      );
+    }
+    return { error };
+  }
+}
