@@ -30,7 +30,8 @@ export function order(id, random = generator(id)) {
 export const asJsonLines = (orders) => orders.map((it) => `${JSON.stringify(it)}\n`).join('');
 
 export function asCsv(orders) {
-  const line = ({ user, tags, ...flat }) => [...Object.values(flat), user.id, user.geo.city, user.geo.zone, tags.join(' ')].join(',');
+  const line = ({ user, tags, ...flat }) =>
+    [...Object.values(flat), user.id, user.geo.city, user.geo.zone, tags.join(' ')].join(',');
   return `id,time,category,amount,flag,url,user_id,city,zone,tags\n${orders.map(line).join('\n')}\n`;
 }
 

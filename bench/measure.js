@@ -35,6 +35,10 @@ export function inTurns(contenders) {
   const rounds = Array.from({ length: RUNS + 1 }, () => contenders.map((run) => run())).slice(1);
   return contenders.map((_, index) => {
     const runs = rounds.map((round) => round[index]);
-    return { ...runs[0], seconds: median(runs.map((it) => it.seconds)), peakMb: Math.max(...runs.map((it) => it.peakMb)) };
+    return {
+      ...runs[0],
+      seconds: median(runs.map((it) => it.seconds)),
+      peakMb: Math.max(...runs.map((it) => it.peakMb)),
+    };
   });
 }

@@ -54,10 +54,15 @@ for (const name of chosen) {
   const inputMb = readdirSync(source).reduce((sum, file) => sum + statSync(join(source, file)).size, 0) / 1e6;
   const [ours, peer] = inTurns([() => loadWithLongshore(source, rows), () => copyWithDuckDb(source, reader)]);
   const ratio = ours.seconds / peer.seconds;
-  const figures = (it) => `${it.seconds.toFixed(2)} s, peak ${it.peakMb.toFixed(0)} MB, output ${it.outputMb.toFixed(1)} MB`;
-  console.log(`\n${name}: ${rows} rows, ${inputMb.toFixed(0)} MB\n  Longshore ${figures(ours)}\n  DuckDB    ${figures(peer)}`);
+  const figures = (it) =>
+    `${it.seconds.toFixed(2)} s, peak ${it.peakMb.toFixed(0)} MB, output ${it.outputMb.toFixed(1)} MB`;
+  console.log(
+    `\n${name}: ${rows} rows, ${inputMb.toFixed(0)} MB\n  Longshore ${figures(ours)}\n  DuckDB    ${figures(peer)}`,
+  );
   const met = !target || (ratio <= target.ratio && ours.peakMb < (target.peakMb ?? Infinity));
   const limits = target && `${target.ratio} times${target.peakMb ? `, under ${target.peakMb} MB` : ''}`;
-  console.log(`  ${ratio.toFixed(2)} times DuckDB's time${target ? ` (target ${limits}: ${met ? 'met' : 'MISSED'})` : ''}`);
+  console.log(
+    `  ${ratio.toFixed(2)} times DuckDB's time${target ? ` (target ${limits}: ${met ? 'met' : 'MISSED'})` : ''}`,
+  );
   if (!met) process.exitCode = 1;
 }

@@ -40,6 +40,7 @@ export function schemaRules(spec: StreamSpec, base: Field[], source: SourceRecor
     maxColumns: schema.maxSchemaColumns,
     addsColumns: evolvesLater || (base.length === 0 && !givenSchema),
     evolvesLater,
+    dropsEmpty: schema.dropFieldIfAllNull,
     partitionColumns:
       schema.partitionColumns ??
       givenSchema?.map(sourceName) ??

@@ -1,15 +1,12 @@
-export const FORMATS = ['json', 'csv'] as const;
+import { TYPED_EXTENSIONS } from './typed/extensions.js';
 
-export type Format = (typeof FORMATS)[number];
+const EXTENSIONS = { json: ['json', 'jsonl', 'ndjson'], csv: ['csv', 'tsv', 'psv'], ...TYPED_EXTENSIONS } as const;
 
-const BY_EXTENSION = new Map<string, Format>([
-  ['json', 'json'],
-  ['jsonl', 'json'],
-  ['ndjson', 'json'],
-  ['csv', 'csv'],
-  ['tsv', 'csv'],
-  ['psv', 'csv'],
-]);
+export type Format = keyof typeof EXTENSIONS;
+
+export const FORMATS = Object.keys(EXTENSIONS) as Format[];
+
+const BY_EXTENSION = new Map<string, Format>(FORMATS.flatMap((format) => EXTENSIONS[format].map((it) => [it, format])));
 
 /** The format that a file's name implies, looking past a compression suffix. */
 export function formatOfName(name: string): Format | undefined {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
 import { FORMATS } from './extensions.js';
+import { typedOptions } from './typed/options.js';
 
 /** A tab is hard to type in a shell, so `\t` stands for one, as in Spark. */
 const separator = parsedBy(
@@ -39,6 +40,8 @@ export const readingOptions = z.object({
   ignoreLeadingWhiteSpace: flag.default(false),
   ignoreTrailingWhiteSpace: flag.default(false),
   maxColumns: integer(1).default(20480),
+
+  ...typedOptions,
 });
 
 export type ReadingOptions = z.infer<typeof readingOptions>;

@@ -6,12 +6,13 @@ import { type Format, formatOfName } from './extensions.js';
 import { readJson } from './json/read.js';
 import type { ReadingOptions } from './options.js';
 import { TextWindow } from './text-window.js';
+import { TYPED_READERS } from './typed/readers.js';
 
 export interface Input {
   name: string;
   size: number;
-  /** The file's bytes as stored, all from one version. */
-  read(): AsyncIterable<Uint8Array>;
+  /** The file's bytes as stored, or those from `start` up to `end`, all from one version. */
+  read(range?: { start: number; end: number }): AsyncIterable<Uint8Array>;
   /** Set when only the start is wanted, for inference: about this many bytes. */
   sampleBytes?: number;
 }
@@ -22,7 +23,7 @@ export interface ReadContext {
   hasGivenSchema: boolean;
 }
 
-type Reader = (input: Input, rows: Rows, context: ReadContext) => Promise<void>;
+export type Reader = (input: Input, rows: Rows, context: ReadContext) => Promise<void>;
 
 function textReader(read: (window: TextWindow, rows: Rows, context: ReadContext) => Promise<void>): Reader {
   return async (input, rows, context) => {
@@ -31,7 +32,7 @@ function textReader(read: (window: TextWindow, rows: Rows, context: ReadContext)
   };
 }
 
-const READERS: Record<Format, Reader> = { json: textReader(readJson), csv: textReader(readCsv) };
+const READERS: Record<Format, Reader> = { json: textReader(readJson), csv: textReader(readCsv), ...TYPED_READERS };
 
 /** Adds a file's records to `rows`. A FileError is a verdict on the file; any other error is not. */
 export async function readFile(input: Input, rows: Rows, context: ReadContext): Promise<void> {

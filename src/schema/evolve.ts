@@ -15,6 +15,7 @@ export interface SchemaRules extends InferenceRules {
   /** Whether fields found in the data become columns now, and whether they will in later batches. */
   addsColumns: boolean;
   evolvesLater: boolean;
+  dropsEmpty: boolean;
   partitionColumns: string[];
   /** Columns that Longshore fills itself. A field of that name in the data gets another column. */
   ownColumns: Field[];
@@ -94,7 +95,7 @@ class Evolution {
     for (const [field, place] of places) {
       const type = this.type(place);
       if (type) typed.set(field, { ...field, type, ...(place.hint && { declared: true }) });
-      else this.notes.push({ kind: 'untyped', path: [...path, sourceName(field)] });
+      else if (!this.rules.dropsEmpty) this.notes.push({ kind: 'untyped', path: [...path, sourceName(field)] });
     }
     const added = [...typed].filter(([field]) => !places.get(field)?.type).map(([, field]) => field);
     return [...base.map((field) => typed.get(field) ?? field), ...this.inOrder(added, shape, path)];

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Rows } from '../columns/rows.js';
 import { FileError } from '../errors.js';
 import { partitionsOf } from '../formats/partitions.js';
-import { readFile } from '../formats/read.js';
+import { type Input, readFile } from '../formats/read.js';
 import { evolve } from '../schema/evolve.js';
 import { Findings } from '../schema/shape.js';
 import type { OpenStore } from '../storage/open.js';
@@ -63,7 +63,7 @@ class Attempt {
     for (const [index, file] of files.entries()) {
       const [length, flushes] = [rows.length, this.flushes];
       try {
-        read.push(await this.load(file, () => this.counted(readAhead.read(index))));
+        read.push(await this.load(file, (range) => this.counted(readAhead.read(index, range))));
       } catch (error) {
         rejected.set(file.path, verdictOn(file, error, this.source));
         if (this.writer && this.flushes > flushes) return undefined;
@@ -77,7 +77,7 @@ class Attempt {
     return { files: [...read, ...rejected.values()], parts, findings: this.findings.root, outgrownBy };
   }
 
-  private async load(file: SourceFile, read: () => AsyncIterable<Uint8Array>): Promise<FileResult> {
+  private async load(file: SourceFile, read: Input['read']): Promise<FileResult> {
     const { rows, task } = this;
     this.current = file.path;
     const partitions = new Map([...partitionsOf(file.path)].filter(([key]) => task.partitionColumns.includes(key)));

@@ -1,0 +1,4 @@
+/** The formats whose files carry their own types, with the extensions that imply each. */
+export const TYPED_EXTENSIONS = {} as const;
+
+export type TypedFormat = keyof typeof TYPED_EXTENSIONS;

@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { scratch, writeFiles } from './scratch.js';
+
+export const CLI = join(import.meta.dirname, '../../dist/cli/main.js');
+
+/** Starts the built command. It is killed after the test if it is still running. */
+export function start(args, { env = {}, cwd, nodeArgs = [] } = {}) {
+  const child = spawn(process.execPath, [...nodeArgs, CLI, ...args], { cwd, env: { ...process.env, ...env } });
+  const run = {
+    child,
+    stdout: '',
+    stderr: '',
+    get logs() {
+      return run.stderr
+        .split('\n')
+        .slice(0, -1)
+        .filter((line) => line.startsWith('{'))
+        .map((line) => JSON.parse(line));
+    },
+    get json() {
+      return JSON.parse(run.stdout);
+    },
+  };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => {
+      run[name] += text;
+    });
+  }
+  run.ended = once(child, 'close').then(([status, signal]) => Object.assign(run, { status, signal }));
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await run.ended;
+  });
+  return run;
+}
+
+export const longshore = (args, options) => start(args, options).ended;
+
+export const optionFlags = (options) => Object.entries(options).flatMap(([key, value]) => ['-o', `${key}=${value}`]);
+
+export async function query(table, sql = 'select * from t', options = undefined) {
+  const run = await longshore(['query', '--json', table, sql], options);
+  if (run.status !== 0) throw new Error(run.stderr);
+  return run.json;
+}
+
+/** A landing folder and a table, loaded through the command line. */
+export function workspace(files = {}) {
+  const root = scratch();
+  const [source, table] = [join(root, 'landing'), join(root, 'table')];
+  writeFiles(source, { '.keep': '', ...files });
+  return {
+    root,
+    source,
+    table,
+    add: (more) => writeFiles(source, more),
+    load: (options = {}, ...flags) => longshore(['load', source, table, '--json', ...optionFlags(options), ...flags]),
+    query: (sql) => query(table, sql),
+  };
+}
+
+/** For comparing rows as a multiset. */
+export const sorted = (values) =>
+  values
+    .map((it) => [JSON.stringify(it), it])
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, it]) => it);
