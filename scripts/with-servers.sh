@@ -1,62 +1,43 @@
 #!/usr/bin/env bash
-# Runs a command with real servers on loopback, and stops them afterwards.
-# The servers and delta-rs come from conda-forge, through micromamba, and are kept in LONGSHORE_TOOLS.
+# Runs a command with real servers on loopback, and stops them afterwards. TEST_* variables say where they are.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/.." && pwd)
-tools=${LONGSHORE_TOOLS:-$root/.tools}
-data=$(mktemp -d)
-pids=()
+source "$(dirname "$0")/local-servers.sh"
 
-stop() {
-  for pid in "${pids[@]}"; do kill "$pid" 2>/dev/null || true; done
-  wait
-  rm -rf "$data"
-}
-trap stop EXIT
+# All are held open until the last is chosen, so that no two are the same.
+read -r minio blob queue moto pubsub < <(node -e "
+  const servers = Array.from({ length: 5 }, () => net.createServer().listen(0, '127.0.0.1').unref());
+  Promise.all(servers.map((it) => events.once(it, 'listening')))
+    .then(() => console.log(servers.map((it) => it.address().port).join(' ')))")
 
-install() {
-  local name=$1
-  shift
-  [ -e "$tools/$name/.ready" ] && return
-  command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches $name." >&2; exit 1; }
-  rm -rf "${tools:?}/$name"
-  micromamba create -y -p "$tools/$name" -c conda-forge --override-channels "$@" >"$data/install.log" 2>&1 ||
-    { cat "$data/install.log" >&2; exit 1; }
-  touch "$tools/$name/.ready"
-}
+export AWS_EC2_METADATA_DISABLED=true METADATA_SERVER_DETECTION=none
+export AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret123 AWS_REGION=us-east-1
 
-free_port() {
-  node -e "const s = net.createServer().listen(0, '127.0.0.1', () => { process.stdout.write(String(s.address().port)); s.close(); })"
-}
-
-start() {
-  local name=$1
-  shift
-  "$@" >"$data/$name.log" 2>&1 &
-  pids+=($!)
-}
-
-await() {
-  for _ in $(seq 300); do
-    curl -sf -o /dev/null "$2" && return
-    sleep 0.2
-  done
-  cat "$data/$1.log" >&2
-  echo "$1 did not start." >&2
-  exit 1
-}
-
-export AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret123 AWS_REGION=us-east-1
-
-install minio minio-server
-install delta deltalake=1.5.0 pyarrow
+install_conda delta deltalake=1.5.0 pyarrow
 export TEST_PYTHON=$tools/delta/bin/python
 
-minio_port=$(free_port)
-export TEST_MINIO=http://127.0.0.1:$minio_port
-start minio env MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY \
-  MINIO_BROWSER=off MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off \
-  "$tools/minio/bin/minio" server "$data/minio" --address "127.0.0.1:$minio_port" --certs-dir "$data/certs" --quiet
-await minio "$TEST_MINIO/minio/health/cluster"
+export TEST_MINIO=http://127.0.0.1:$minio
+start_minio "$scratch/minio" "$minio" "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY"
+
+export TEST_AZURITE=http://127.0.0.1:$blob/testacct TEST_AZURITE_QUEUE=http://127.0.0.1:$queue/testacct
+AZURITE_ACCOUNTS=testacct:dGVzdHNlY3JldDEyMw== start_azurite "$blob" "$queue" --inMemoryPersistence
+
+install_conda moto moto=5.1 flask flask-cors
+export TEST_MOTO=http://127.0.0.1:$moto
+start moto "$tools/moto/bin/moto_server" -H 127.0.0.1 -p "$moto"
+
+# The Pub/Sub emulator comes only with the Google Cloud SDK.
+sdk=${CLOUD_SDK_ROOT:-$(dirname "$(dirname "$(readlink -f "$(command -v gcloud || echo /)")")")}
+jars=("$sdk"/platform/pubsub-emulator/lib/cloud-pubsub-emulator-*.jar)
+if [ -e "${jars[0]}" ] && command -v java >/dev/null; then
+  export TEST_PUBSUB=http://127.0.0.1:$pubsub
+  start pubsub java -XX:TieredStopAtLevel=1 -jar "${jars[0]}" --host=127.0.0.1 --port="$pubsub"
+  await pubsub "$TEST_PUBSUB"
+else
+  echo "WARNING: no Pub/Sub emulator, so its tests are skipped. It needs Java and: gcloud components install pubsub-emulator" >&2
+fi
+
+await minio -f "$TEST_MINIO/minio/health/cluster"
+await azurite "$TEST_AZURITE_QUEUE"
+await moto -f "$TEST_MOTO/moto-api/"
 
 PATH=$root/node_modules/.bin:$PATH "$@"

@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
+import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync, unlinkSync } from 'node:fs';
 import { link, mkdir, open, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { codeOf } from '../errors.js';
 import {
+  type Body,
+  changedError,
+  type DeleteOptions,
   type ListOptions,
   type ObjectInfo,
   type ObjectStore,
@@ -39,6 +42,7 @@ export class LocalStore implements ObjectStore {
     const folders = [{ key: start, ancestors: [] as string[] }];
     let page: ObjectInfo[] = [];
     for (let folder = folders.pop(); folder; folder = folders.pop()) {
+      options.signal?.throwIfAborted();
       try {
         const { dev, ino } = statSync(this.url + folder.key, { bigint: true });
         const id = `${dev}:${ino}`;
@@ -48,12 +52,14 @@ export class LocalStore implements ObjectStore {
           const stats = key.startsWith(prefix) ? this.statsOf(key) : undefined;
           if (stats?.isDirectory()) folders.push({ key: `${key}/`, ancestors: [...folder.ancestors, id] });
           else if (stats?.isFile()) page.push(describe(key, stats));
-          if (page.length < PAGE_SIZE) continue;
+          if (page.length < (options.pageSize ?? PAGE_SIZE)) continue;
           yield page;
           page = [];
           await nextTurn();
+          options.signal?.throwIfAborted();
         }
       } catch (cause) {
+        options.signal?.throwIfAborted();
         const error = this.error('list', folder.key, cause);
         if (error.fault === 'denied' && folder.key !== start && options.onUnreadable) options.onUnreadable(error);
         else if (error.fault !== 'missing') throw error;
@@ -67,12 +73,14 @@ export class LocalStore implements ObjectStore {
     return stats?.isFile() ? describe(key, stats) : undefined;
   }
 
-  async *read(key: string, { version, start = 0, end = Infinity }: ReadOptions = {}): AsyncIterable<Uint8Array> {
+  async *read(key: string, options: ReadOptions = {}): AsyncIterable<Uint8Array> {
+    const { version, start = 0, end = Infinity, signal } = options;
     let fd: number | undefined;
     try {
       fd = openSync(this.url + key, 'r');
       const stop = Math.min(end, this.checkedSize(fd, key, version));
       for (let position = start; position < stop; ) {
+        signal?.throwIfAborted();
         const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, stop - position));
         const length = readSync(fd, chunk, 0, chunk.length, position);
         // After every chunk, so that torn bytes never reach a parser and get blamed on the file.
@@ -82,13 +90,14 @@ export class LocalStore implements ObjectStore {
         yield chunk.subarray(0, length);
       }
     } catch (cause) {
+      signal?.throwIfAborted();
       throw this.error('read', key, cause);
     } finally {
       if (fd !== undefined) closeSync(fd);
     }
   }
 
-  async write(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+  async write(key: string, body: Body): Promise<void> {
     const path = this.url + key;
     try {
       await writeDurably(path, body);
@@ -99,7 +108,7 @@ export class LocalStore implements ObjectStore {
     }
   }
 
-  async create(key: string, body: Uint8Array): Promise<'created' | 'exists'> {
+  async create(key: string, body: Body): Promise<'created' | 'exists'> {
     const path = this.url + key;
     const temporary = join(dirname(path), `.${randomUUID()}.tmp`);
     try {
@@ -115,10 +124,16 @@ export class LocalStore implements ObjectStore {
     }
   }
 
-  async delete(key: string): Promise<void> {
-    await rm(this.url + key, { force: true }).catch((cause) => {
-      throw this.error('delete', key, cause);
-    });
+  /** A file system has no conditional delete, so the check and the unlink are as close together as they can be. */
+  async delete(key: string, { version }: DeleteOptions = {}): Promise<void> {
+    const stats = version === undefined ? undefined : this.statsOf(key);
+    if (stats && describe(key, stats).version !== version) throw changedError('delete', this.url + key);
+    try {
+      if (stats) unlinkSync(this.url + key);
+      else if (version === undefined) await rm(this.url + key, { force: true });
+    } catch (cause) {
+      if (codeOf(cause) !== 'ENOENT') throw this.error('delete', key, cause);
+    }
   }
 
   private statsOf(key: string): BigIntStats | undefined {
@@ -134,7 +149,7 @@ export class LocalStore implements ObjectStore {
   private checkedSize(fd: number, key: string, version: string | undefined): number {
     const now = describe(key, fstatSync(fd, { bigint: true }));
     if (version === undefined || now.version === version) return now.size;
-    throw new StoreError('changed', 'read', this.url + key, 'it changed after it was listed');
+    throw changedError('read', this.url + key);
   }
 
   private error(operation: StoreOperation, key: string, cause: unknown): StoreError {
@@ -147,7 +162,7 @@ function describe(key: string, stats: BigIntStats): ObjectInfo {
   return { key, size: Number(stats.size), modified: Number(stats.mtimeMs), version: `${stats.size}-${stats.mtimeNs}` };
 }
 
-async function writeDurably(path: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+async function writeDurably(path: string, body: Body): Promise<void> {
   const firstMade = await mkdir(dirname(path), { recursive: true });
   // A new folder lasts only once its parent is synced.
   for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {

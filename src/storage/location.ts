@@ -16,10 +16,25 @@ export function isLocal(url: string): boolean {
   return !SCHEME.test(url);
 }
 
+export type Cloud = 'aws' | 'azure' | 'google';
+
+const CLOUDS: Record<string, Cloud> = { s3: 'aws', az: 'azure', abfss: 'azure', gs: 'google' };
+
+/** Of a canonical URL. Undefined on local disk. */
+export function cloudOf(url: string): Cloud | undefined {
+  return CLOUDS[SCHEME.exec(url)?.[1] ?? ''];
+}
+
 /** One spelling for each place, without a closing `/`. */
 export function canonicalUrl(text: string, baseDir: string): string {
   const scheme = SCHEME.exec(text)?.[1].toLowerCase();
   const rest = text.replace(SCHEME, '');
+  if (scheme && /[?&](sig|x-amz-signature|x-goog-signature)=/i.test(rest)) {
+    throw new ConfigError(
+      'a location is logged and stored, so it cannot hold a signature; put a SAS in AZURE_STORAGE_SAS_TOKEN or ' +
+        'in sasToken under storage:, and give other credentials there too',
+    );
+  }
   switch (scheme) {
     case undefined:
       return localUrl(resolve(baseDir, text));
@@ -28,13 +43,40 @@ export function canonicalUrl(text: string, baseDir: string): string {
       return localUrl(resolve(rest.replace(/^localhost\//, '/').replace(/(%[0-9a-f]{2})+/gi, decodeURIComponent)));
     case 's3':
     case 's3a':
-      if (!/^[\w.-]+(\/|$)/.test(rest)) {
-        throw new ConfigError('an S3 location is s3://bucket/path, with no credentials or port in it');
-      }
-      return `s3://${rest.replace(/\/+$/, '')}`;
+      return bucketUrl('s3', 'an S3', rest);
+    case 'gs':
+      return bucketUrl('gs', 'a Cloud Storage', rest);
+    case 'az':
+    case 'abfs':
+    case 'abfss':
+    case 'wasb':
+    case 'wasbs':
+      return azureUrl(rest);
     default:
-      throw new ConfigError(`${scheme}:// locations are not supported; use a path, file:// or s3://`);
+      throw new ConfigError(
+        `${scheme}:// locations are not supported; use a path, file://, s3://, gs://, az://, abfss:// or wasbs://`,
+      );
   }
+}
+
+function bucketUrl(scheme: string, kind: string, rest: string): string {
+  if (/^[\w.-]+(\/|$)/.test(rest)) return `${scheme}://${rest.replace(/\/+$/, '')}`;
+  throw new ConfigError(`${kind} location is ${scheme}://bucket/path, with no credentials or port in it`);
+}
+
+const AZURE = /^([\w$-]+)(?:@([a-z0-9-]+)\.(?:blob|dfs)\.([a-z0-9.-]+))?(\/.*)?$/is;
+
+/** The `blob` and `dfs` hosts serve the same objects. `az://` stays, as its account is known only from settings. */
+function azureUrl(rest: string): string {
+  const [, container, account, domain, path = ''] = AZURE.exec(rest) ?? [];
+  if (!container) {
+    throw new ConfigError(
+      'an Azure location is az://container/path or abfss://container@account.dfs.core.windows.net/path, ' +
+        'with no credentials or port in it',
+    );
+  }
+  const root = account ? `abfss://${container}@${account}.dfs.${domain}` : `az://${container}`;
+  return root.toLowerCase() + path.replace(/\/+$/, '');
 }
 
 function localUrl(path: string): string {
@@ -51,9 +93,10 @@ export function childLocation(parent: Location, folder: string): Location {
   return { ...parent, url: `${parent.url}${folder}/` };
 }
 
-/** `scheme://bucket/prefix/` in two. */
-export function splitBucket(url: string): { bucket: string; prefix: string } {
-  const rest = url.replace(SCHEME, '');
-  const slash = rest.indexOf('/');
-  return { bucket: rest.slice(0, slash), prefix: rest.slice(slash + 1) };
+/** `scheme://bucket/prefix/` in parts. An Azure container is the bucket, and may come with its account and domain. */
+export function splitBucket(url: string): { bucket: string; prefix: string; account?: string; domain?: string } {
+  const [authority, ...path] = url.replace(SCHEME, '').split('/');
+  const [, container, account, domain] = AZURE.exec(authority) ?? [];
+  const prefix = path.join('/');
+  return account ? { bucket: container, prefix, account, domain } : { bucket: authority, prefix };
 }

@@ -1,5 +1,5 @@
 import { LocalStore } from './local.js';
-import { isLocal, type Location } from './location.js';
+import { cloudOf, type Location } from './location.js';
 import { withRetries } from './retry.js';
 import type { ObjectStore } from './store.js';
 
@@ -16,6 +16,14 @@ export const openStore: OpenStore = (location) => {
 };
 
 async function connect(location: Location): Promise<ObjectStore> {
-  if (isLocal(location.url)) return new LocalStore(location.url);
-  return new (await import('./s3.js')).S3Store(location);
+  switch (cloudOf(location.url)) {
+    case undefined:
+      return new LocalStore(location.url);
+    case 'aws':
+      return new (await import('./s3.js')).S3Store(location);
+    case 'azure':
+      return new (await import('./azure.js')).AzureStore(location);
+    case 'google':
+      return new (await import('./gcs.js')).GcsStore(location);
+  }
 }

@@ -4,10 +4,11 @@ import { isFault, type ObjectStore, type StoreFault } from './store.js';
 
 export const MAX_ATTEMPTS = 8;
 
-/** Waits before the next try. `attempt` counts the tries so far. */
-export type Backoff = (attempt: number) => Promise<void>;
+/** Waits before the next try. `attempt` counts the tries so far. Returns early on abort. */
+export type Backoff = (attempt: number, signal?: AbortSignal) => Promise<void>;
 
-export const jitteredBackoff: Backoff = (attempt) => sleep(Math.random() * Math.min(5000, 50 * 2 ** attempt));
+export const jitteredBackoff: Backoff = (attempt, signal) =>
+  sleep(Math.random() * Math.min(5000, 50 * 2 ** attempt), undefined, { signal }).catch(() => {});
 
 export function faultOfStatus(status = 0): StoreFault {
   if (status === 404) return 'missing';
@@ -24,17 +25,23 @@ export function isNetworkError(error: unknown): boolean {
 }
 
 /** Rethrows `error` unless another try is worth making, and then waits for it. */
-export async function beforeRetry(error: unknown, attempt: number, backoff: Backoff): Promise<void> {
+export async function beforeRetry(
+  error: unknown,
+  attempt: number,
+  backoff: Backoff,
+  signal?: AbortSignal,
+): Promise<void> {
   if (!isFault(error, 'transient') || attempt >= MAX_ATTEMPTS) throw error;
-  await backoff(attempt);
+  await backoff(attempt, signal);
+  signal?.throwIfAborted();
 }
 
-export async function retrying<T>(call: () => Promise<T>, backoff = jitteredBackoff): Promise<T> {
+export async function retrying<T>(call: () => Promise<T>, backoff = jitteredBackoff, signal?: AbortSignal): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await call();
     } catch (error) {
-      await beforeRetry(error, attempt, backoff);
+      await beforeRetry(error, attempt, backoff, signal);
     }
   }
 }
@@ -43,9 +50,10 @@ export async function retrying<T>(call: () => Promise<T>, backoff = jitteredBack
 export function withRetries(store: ObjectStore, backoff = jitteredBackoff): ObjectStore {
   return {
     url: store.url,
-    stat: (key) => retrying(() => store.stat(key), backoff),
-    delete: (key) => retrying(() => store.delete(key), backoff),
+    stat: (key, options) => retrying(() => store.stat(key, options), backoff, options?.signal),
+    delete: (key, options) => retrying(() => store.delete(key, options), backoff, options?.signal),
     list: (prefix, options) => store.list(prefix, options),
+    listPage: store.listPage?.bind(store),
     create: (key, body) => store.create(key, body),
     write: (key, body) =>
       body instanceof Uint8Array ? retrying(() => store.write(key, body), backoff) : store.write(key, body),
@@ -53,7 +61,7 @@ export function withRetries(store: ObjectStore, backoff = jitteredBackoff): Obje
     /** Resumes where it was cut. Objects read without a version are ones that never change. */
     async *read(key, options = {}) {
       let start = options.start ?? 0;
-      for (let attempt = 1; ; attempt++) {
+      for (let attempt = 1; start !== options.end; attempt++) {
         try {
           for await (const chunk of store.read(key, { ...options, start })) {
             start += chunk.length;
@@ -62,7 +70,7 @@ export function withRetries(store: ObjectStore, backoff = jitteredBackoff): Obje
           }
           return;
         } catch (error) {
-          await beforeRetry(error, attempt, backoff);
+          await beforeRetry(error, attempt, backoff, options.signal);
         }
       }
     },

@@ -8,151 +8,99 @@ import {
   S3Client,
   S3ServiceException,
 } from '@aws-sdk/client-s3';
-import { codeOf, messageOf } from '../errors.js';
-import { type Location, splitBucket } from './location.js';
-import { faultOfStatus, isNetworkError, retrying } from './retry.js';
+import { awsConfig, diagnoseAws } from './access/aws.js';
+import { CloudStore, describeTagged, rangeHeader } from './cloud.js';
+import type { Location } from './location.js';
 import type { StorageSettings } from './settings.js';
 import {
+  type Body,
+  changedError,
+  type DeleteOptions,
   type ObjectInfo,
-  type ObjectStore,
+  type Page,
+  type PageOptions,
   type ReadOptions,
-  StoreError,
-  type StoreFault,
-  type StoreOperation,
 } from './store.js';
 
-export class S3Store implements ObjectStore {
-  readonly url: string;
-  private readonly bucket: string;
-  private readonly prefix: string;
+export const diagnoseS3 = diagnoseAws(S3ServiceException);
+
+export class S3Store extends CloudStore {
   private readonly client: S3Client;
 
-  constructor({ url, settings }: Location) {
-    this.url = url;
-    ({ bucket: this.bucket, prefix: this.prefix } = splitBucket(url));
-    this.client = connect(settings);
+  constructor(location: Location) {
+    super(location, diagnoseS3);
+    this.client = connectS3(location.settings);
   }
 
-  async *list(prefix: string): AsyncIterable<ObjectInfo[]> {
-    let token: string | undefined;
-    do {
-      const request = { Bucket: this.bucket, Prefix: this.prefix + prefix, ContinuationToken: token };
-      // XML cannot carry every character that a key can.
-      const command = new ListObjectsV2Command({ ...request, EncodingType: 'url' });
-      const page = await retrying(() => this.call('list', prefix, this.client.send(command)));
-      const decode = (key: string) => (page.EncodingType ? decodeURIComponent(key.replaceAll('+', ' ')) : key);
-      yield (page.Contents ?? []).map(({ Key = '', Size, LastModified, ETag }) =>
-        describe(decode(Key).slice(this.prefix.length), Size, LastModified, ETag),
-      );
-      token = page.NextContinuationToken;
-    } while (token);
+  protected async fetchPage(prefix: string, { token, shallow, pageSize, signal }: PageOptions): Promise<Page> {
+    const command = new ListObjectsV2Command({
+      Bucket: this.bucket,
+      Prefix: prefix,
+      Delimiter: shallow ? '/' : undefined,
+      ContinuationToken: token,
+      MaxKeys: pageSize,
+      EncodingType: 'url', // XML cannot carry every character that a key can.
+    });
+    const page = await this.client.send(command, { abortSignal: signal });
+    const decode = (key = '') => (page.EncodingType ? decodeURIComponent(key.replaceAll('+', ' ')) : key);
+    return {
+      objects: (page.Contents ?? []).map((it) => describeTagged(decode(it.Key), it.Size, it.LastModified, it.ETag)),
+      folders: (page.CommonPrefixes ?? []).map((folder) => decode(folder.Prefix)),
+      next: page.NextContinuationToken,
+    };
   }
 
-  async stat(key: string): Promise<ObjectInfo | undefined> {
-    try {
-      const head = await this.client.send(new HeadObjectCommand(this.address(key)));
-      return describe(key, head.ContentLength, head.LastModified, head.ETag);
-    } catch (cause) {
-      if (faultOf(cause) === 'missing') return undefined;
-      throw this.error('stat', key, cause);
-    }
+  protected async head(name: string, signal?: AbortSignal): Promise<ObjectInfo> {
+    const head = await this.client.send(new HeadObjectCommand(this.address(name)), { abortSignal: signal });
+    return describeTagged(name, head.ContentLength, head.LastModified, head.ETag);
   }
 
-  async *read(key: string, { version, start = 0, end }: ReadOptions = {}): AsyncIterable<Uint8Array> {
-    const Range = start > 0 || end !== undefined ? `bytes=${start}-${end === undefined ? '' : end - 1}` : undefined;
-    try {
-      const command = new GetObjectCommand({ ...this.address(key), Range, IfMatch: version && `"${version}"` });
-      yield* (await this.client.send(command)).Body as Readable;
-    } catch (cause) {
-      throw this.error('read', key, cause);
-    }
+  protected async download(name: string, options: ReadOptions): Promise<Readable> {
+    const command = new GetObjectCommand({ ...this.address(name, options.version), Range: rangeHeader(options) });
+    return (await this.client.send(command, { abortSignal: options.signal })).Body as Readable;
   }
 
-  async write(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void> {
+  protected async upload(name: string, body: Body, ifAbsent: boolean, signal: AbortSignal): Promise<unknown> {
+    const { kmsKeyId } = this.settings;
+    const params = {
+      ...this.address(name),
+      ...(ifAbsent && { IfNoneMatch: '*' }),
+      ...(kmsKeyId && { ServerSideEncryption: 'aws:kms' as const, SSEKMSKeyId: kmsKeyId }),
+    };
     if (body instanceof Uint8Array) {
-      await this.call('write', key, this.client.send(new PutObjectCommand({ ...this.address(key), Body: body })));
-      return;
+      return this.client.send(new PutObjectCommand({ ...params, Body: body }), { abortSignal: signal });
     }
     const { Upload } = await import('@aws-sdk/lib-storage');
-    const params = { ...this.address(key), Body: Readable.from(body) };
-    await this.call('write', key, new Upload({ client: this.client, params }).done());
+    return new Upload({ client: this.client, params: { ...params, Body: Readable.from(body) } }).done();
   }
 
-  async create(key: string, body: Uint8Array): Promise<'created' | 'exists'> {
-    try {
-      await this.client.send(new PutObjectCommand({ ...this.address(key), Body: body, IfNoneMatch: '*' }));
-      return 'created';
-    } catch (cause) {
-      if (faultOf(cause) === 'changed') return 'exists';
-      throw this.error('create', key, cause);
+  protected async remove(name: string, { version, signal }: DeleteOptions): Promise<unknown> {
+    // Only AWS is known to honour If-Match on a delete. MinIO accepts it and deletes whatever is there.
+    if (version && endpointOf(this.settings) && (await this.head(name, signal)).version !== version) {
+      throw changedError('delete', this.urlOf(name));
     }
+    return this.client.send(new DeleteObjectCommand(this.address(name, version)), { abortSignal: signal });
   }
 
-  async delete(key: string): Promise<void> {
-    await this.call('delete', key, this.client.send(new DeleteObjectCommand(this.address(key))));
-  }
-
-  private address(key: string) {
-    return { Bucket: this.bucket, Key: this.prefix + key };
-  }
-
-  private call<T>(operation: StoreOperation, key: string, request: Promise<T>): Promise<T> {
-    return request.catch((cause) => {
-      throw this.error(operation, key, cause);
-    });
-  }
-
-  private error(operation: StoreOperation, key: string, cause: unknown): StoreError {
-    const detail =
-      cause instanceof S3ServiceException
-        ? `${cause.message} (${cause.name}, HTTP ${cause.$metadata.httpStatusCode})`
-        : messageOf(cause);
-    return new StoreError(faultOf(cause), operation, this.url + key, detail);
+  private address(name: string, version?: string) {
+    return { Bucket: this.bucket, Key: name, IfMatch: version && `"${version}"` };
   }
 }
 
-function connect(settings: StorageSettings): S3Client {
-  const { accessKeyId, secretAccessKey, sessionToken } = settings;
-  const endpoint = settings.endpoint ?? process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL;
-  // Its notice about future Node versions would be the one line on stderr that is not a log record.
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+function endpointOf(settings: StorageSettings): string | undefined {
+  return settings.endpoint ?? process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL;
+}
+
+export function connectS3(settings: StorageSettings): S3Client {
+  const config = awsConfig(settings);
+  const endpoint = endpointOf(settings);
   // With none configured any region will do, as S3 redirects to the bucket's own.
   const region = new S3Client({ region: settings.region }).config.region().catch(() => 'us-east-1');
   return new S3Client({
+    ...config,
     endpoint,
     region: () => region,
     followRegionRedirects: true,
     forcePathStyle: settings.forcePathStyle ?? endpoint !== undefined,
-    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
-    maxAttempts: 1, // Retries are decided in retry.ts, alike for every store.
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
   });
-}
-
-function describe(key: string, size = 0, modified?: Date, etag = ''): ObjectInfo {
-  return { key, size, modified: modified?.getTime() ?? 0, version: etag.replaceAll('"', '') };
-}
-
-/** Where the status alone would mislead. Bad credentials and a missing bucket say nothing about one object. */
-const FAULTS_BY_NAME: Record<string, StoreFault> = {
-  NoSuchBucket: 'other',
-  InvalidAccessKeyId: 'other',
-  SignatureDoesNotMatch: 'other',
-  RequestTimeTooSkewed: 'transient',
-  RequestTimeout: 'transient',
-  ExpiredToken: 'transient',
-  ConditionalRequestConflict: 'transient',
-  'KMS.DisabledException': 'denied',
-  'KMS.KMSInvalidStateException': 'denied',
-  'KMS.NotFoundException': 'denied',
-};
-
-function faultOf(cause: unknown): StoreFault {
-  if (cause instanceof S3ServiceException) {
-    return FAULTS_BY_NAME[cause.name] ?? faultOfStatus(cause.$metadata.httpStatusCode);
-  }
-  // A proxy's error page fails in the SDK's XML parser, with the status attached.
-  const status = (cause as Partial<S3ServiceException>).$metadata?.httpStatusCode;
-  if (status !== undefined && !codeOf(cause)) return faultOfStatus(status) === 'transient' ? 'transient' : 'other';
-  return isNetworkError(cause) ? 'transient' : 'other';
 }

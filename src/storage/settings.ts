@@ -1,18 +1,150 @@
 import { z } from 'zod';
+import { ConfigError } from '../errors.js';
+import { type Cloud, cloudOf } from './location.js';
 
-/** How to reach a store, where the SDK's usual chain is not enough. May hold secrets. */
-export const storageSettings = z
-  .strictObject({
-    endpoint: z.url(),
-    region: z.string(),
-    accessKeyId: z.string(),
-    secretAccessKey: z.string(),
-    sessionToken: z.string(),
+const text = z.string().min(1);
+const httpUrl = z.url({ protocol: /^https?$/ });
+
+const ANY_CLOUD = {
+  endpoint: httpUrl,
+  /** Of SQS, Queue Storage or Pub/Sub. */
+  queueEndpoint: httpUrl,
+};
+
+const BY_CLOUD = {
+  aws: {
+    region: text,
+    accessKeyId: text,
+    secretAccessKey: text,
+    sessionToken: text,
     forcePathStyle: z.boolean(),
-  })
-  .partial()
-  .refine((settings) => !settings.accessKeyId === !settings.secretAccessKey, {
-    error: 'accessKeyId and secretAccessKey go together',
-  });
+    roleArn: text,
+    roleExternalId: text,
+    roleSessionName: text,
+    stsEndpoint: httpUrl,
+    /** What we write is encrypted with this key (SSE-KMS). */
+    kmsKeyId: text,
+  },
+  azure: {
+    account: text,
+    accountKey: text,
+    sasToken: text,
+    connectionString: text,
+    tenantId: text,
+    /** Of a service principal, or without a secret, of a managed or workload identity. */
+    clientId: text,
+    clientSecret: text,
+    /** What we write is encrypted in this scope. */
+    encryptionScope: text,
+  },
+  google: {
+    projectId: text,
+    /** A service account's key, or a workload identity configuration. */
+    keyFile: text,
+    /** The service account's numeric id. */
+    client: text,
+    clientEmail: text,
+    privateKey: text,
+    privateKeyId: text,
+    /** What we write is encrypted with this key. */
+    kmsKeyName: text,
+  },
+} satisfies Record<Cloud, z.ZodRawShape>;
 
-export type StorageSettings = z.infer<typeof storageSettings>;
+const fields = z.strictObject({ ...ANY_CLOUD, ...BY_CLOUD.aws, ...BY_CLOUD.azure, ...BY_CLOUD.google }).partial();
+
+export type StorageSettings = z.infer<typeof fields>;
+type Name = keyof StorageSettings;
+
+const TOGETHER: [Name, Name][] = [
+  ['accessKeyId', 'secretAccessKey'],
+  ['clientEmail', 'privateKey'],
+];
+
+const NEEDS: [Name, Name][] = [
+  ['sessionToken', 'accessKeyId'],
+  ['roleExternalId', 'roleArn'],
+  ['roleSessionName', 'roleArn'],
+  ['stsEndpoint', 'roleArn'],
+  ['clientSecret', 'clientId'],
+  ['clientSecret', 'tenantId'],
+  ['client', 'privateKey'],
+  ['privateKeyId', 'privateKey'],
+];
+
+const RIVALS: [Name, Name][] = [
+  ['accountKey', 'sasToken'],
+  ['connectionString', 'accountKey'],
+  ['connectionString', 'sasToken'],
+  ['connectionString', 'endpoint'],
+  ['connectionString', 'queueEndpoint'],
+  ['keyFile', 'privateKey'],
+];
+
+function conflictsIn(settings: StorageSettings): string[] {
+  return [
+    ...TOGETHER.filter(([a, b]) => !settings[a] !== !settings[b]).map(([a, b]) => `${a} and ${b} go together`),
+    ...NEEDS.filter(([a, b]) => settings[a] && !settings[b]).map(([a, b]) => `${a} needs ${b}`),
+    ...RIVALS.filter(([a, b]) => settings[a] && settings[b]).map(([a, b]) => `give ${a} or ${b}, not both`),
+  ];
+}
+
+/** How to reach a store and its queue, where the SDK's usual chain is not enough. May hold secrets. */
+export const storageSettings = fields.superRefine((settings, context) => {
+  for (const message of conflictsIn(settings)) context.addIssue({ code: 'custom', message });
+});
+
+/** Refuses settings that would have no effect at the canonical `url`, or that contradict each other once merged. */
+export function checkSettings(url: string, settings: StorageSettings): void {
+  const cloud = cloudOf(url);
+  const known = cloud ? { ...ANY_CLOUD, ...BY_CLOUD[cloud] } : {};
+  const strays = Object.entries(settings).filter(([name, value]) => value !== undefined && !(name in known));
+  if (strays.length > 0) {
+    const choices = cloud ? `its settings are ${Object.keys(known).join(', ')}` : 'a local folder has no settings';
+    throw new ConfigError(`${strays.map(([name]) => name).join(', ')} cannot apply to ${url}; ${choices}`);
+  }
+  const conflicts = conflictsIn(settings);
+  if (conflicts.length > 0) throw new ConfigError(`${url}: ${conflicts.join('; ')}`);
+}
+
+/** Auto Loader's credential options, as a zod shape. */
+export const credentialOptions = {
+  awsAccessKey: fields.shape.accessKeyId,
+  awsSecretKey: fields.shape.secretAccessKey,
+  ...fields.pick({
+    roleArn: true,
+    roleExternalId: true,
+    roleSessionName: true,
+    stsEndpoint: true,
+    region: true,
+    connectionString: true,
+    tenantId: true,
+    clientId: true,
+    clientSecret: true,
+    projectId: true,
+    client: true,
+    clientEmail: true,
+    privateKey: true,
+    privateKeyId: true,
+  }).shape,
+};
+
+export type CredentialOptions = z.infer<z.ZodObject<typeof credentialOptions>>;
+
+/** Holds only what was given, so it can be spread over other settings. Other options in `options` are passed over. */
+export function settingsOfOptions(options: CredentialOptions): StorageSettings {
+  const { awsAccessKey, awsSecretKey, ...sameNames } = z.object(credentialOptions).parse(options);
+  const settings = { ...sameNames, accessKeyId: awsAccessKey, secretAccessKey: awsSecretKey };
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+}
+
+/** The settings whose values must never be shown. */
+export const SECRET_SETTINGS: readonly Name[] = [
+  'secretAccessKey',
+  'sessionToken',
+  'accountKey',
+  'sasToken',
+  'connectionString',
+  'clientSecret',
+  'privateKey',
+];

@@ -10,18 +10,49 @@ export interface ObjectInfo {
   version: string;
 }
 
-export interface ListOptions {
+export interface CallOptions {
+  /** Ends the call and its retries at once. It then fails with the signal's reason, not with a StoreError. */
+  signal?: AbortSignal;
+}
+
+export interface ListOptions extends CallOptions {
+  /** The most objects in a page. By default, as many as the store gives. */
+  pageSize?: number;
   /** Told of a folder that cannot be listed. Without it, such a folder fails the listing. */
   onUnreadable?: (error: StoreError) => void;
 }
 
-export interface ReadOptions {
+export interface PageOptions extends CallOptions {
+  pageSize?: number;
+  /** The `next` of the page before. */
+  token?: string;
+  /** Name the folders directly below the prefix, in place of what is in them. */
+  shallow?: boolean;
+}
+
+export interface Page {
+  objects: ObjectInfo[];
+  /** Keys ending in `/`, in a shallow listing. */
+  folders: string[];
+  /** Absent on the last page. An empty page may have one. */
+  next?: string;
+}
+
+export interface ReadOptions extends CallOptions {
   /** Fail with `changed` unless every byte comes from this version. */
   version?: string;
   start?: number;
   /** Exclusive, and greater than `start`. */
   end?: number;
 }
+
+export interface DeleteOptions extends CallOptions {
+  /** Fail with `changed` if the object is there as another version. */
+  version?: string;
+}
+
+/** If an iterable fails, no object is made. */
+export type Body = Uint8Array | AsyncIterable<Uint8Array>;
 
 /** A folder of objects. Every method fails with a StoreError. */
 export interface ObjectStore {
@@ -31,23 +62,26 @@ export interface ObjectStore {
   /** Every object whose key starts with `prefix`, in pages that may be empty, in no promised order. */
   list(prefix: string, options?: ListOptions): AsyncIterable<ObjectInfo[]>;
 
+  /** One request of a listing, where requests are slow enough for `listInParallel` to pay. */
+  listPage?(prefix: string, options?: PageOptions): Promise<Page>;
+
   /** Undefined if there is no such object. */
-  stat(key: string): Promise<ObjectInfo | undefined>;
+  stat(key: string, options?: CallOptions): Promise<ObjectInfo | undefined>;
 
   /** Fails with `missing` if there is no such object. The caller may keep the chunks. */
   read(key: string, options?: ReadOptions): AsyncIterable<Uint8Array>;
 
   /** Durable on return. For fresh names only: a crash may leave part of the object behind. */
-  write(key: string, body: Uint8Array | AsyncIterable<Uint8Array>): Promise<void>;
+  write(key: string, body: Body): Promise<void>;
 
   /**
    * Atomic and durable: of all callers, one gets `created`, and readers see all of its bytes or none.
    * After an error the outcome is unknown, so callers use `createOnce`.
    */
-  create(key: string, body: Uint8Array): Promise<'created' | 'exists'>;
+  create(key: string, body: Body): Promise<'created' | 'exists'>;
 
   /** Succeeds if there is no such object. */
-  delete(key: string): Promise<void>;
+  delete(key: string, options?: DeleteOptions): Promise<void>;
 }
 
 export type StoreFault =
@@ -60,20 +94,25 @@ export type StoreFault =
   | 'transient'
   | 'other';
 
-export type StoreOperation = 'list' | 'stat' | 'read' | 'write' | 'create' | 'delete';
+export type StoreOperation = 'list' | 'stat' | 'read' | 'write' | 'create' | 'delete' | 'move';
 
 export class StoreError extends Error {
   override name = 'StoreError';
 
   constructor(
     readonly fault: StoreFault,
-    operation: StoreOperation,
+    /** A StoreOperation, or the like for a queue. It completes "Cannot …". */
+    readonly operation: string,
     location: string,
     cause: unknown,
   ) {
     const advice = fault === 'denied' ? `. Check that these credentials may ${operation} there.` : '';
     super(`Cannot ${operation} ${location}: ${messageOf(cause).replace(/\.$/, '')}${advice}`);
   }
+}
+
+export function changedError(operation: StoreOperation, location: string): StoreError {
+  return new StoreError('changed', operation, location, 'it changed after it was listed');
 }
 
 export function isFault(error: unknown, fault: StoreFault): error is StoreError {

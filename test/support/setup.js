@@ -9,7 +9,7 @@ afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 // No test may reach a real cloud, or the developer's own credentials and cache.
 for (const name of Object.keys(process.env)) {
-  if (/^(AWS|AZURE|GOOGLE|LONGSHORE)_/.test(name)) delete process.env[name];
+  if (/^(AWS|AZURE|GOOGLE|LONGSHORE|PUBSUB|STORAGE_EMULATOR)_/.test(name)) delete process.env[name];
 }
 Object.assign(process.env, {
   TEST_SCRATCH: scratch,

@@ -1,0 +1,87 @@
+import { Readable } from 'node:stream';
+import {
+  type BlobHierarchyListSegment,
+  BlobServiceClient,
+  type ContainerClient,
+  StorageSharedKeyCredential,
+} from '@azure/storage-blob';
+import { connectAzure, diagnoseAzure } from './access/azure.js';
+import { CloudStore, describeTagged } from './cloud.js';
+import type { Location } from './location.js';
+import {
+  type Body,
+  type DeleteOptions,
+  type ObjectInfo,
+  type Page,
+  type PageOptions,
+  type ReadOptions,
+  StoreError,
+} from './store.js';
+
+const BLOCK_BYTES = 8 << 20;
+const BLOCKS_IN_FLIGHT = 3;
+
+/** Blob Storage, and ADLS Gen2 through its Blob endpoint. */
+export class AzureStore extends CloudStore {
+  private readonly container: ContainerClient;
+
+  constructor(location: Location) {
+    super(location, diagnoseAzure);
+    const service = connectAzure('blob', BlobServiceClient, StorageSharedKeyCredential, location);
+    this.container = service.getContainerClient(this.bucket);
+  }
+
+  protected async fetchPage(prefix: string, { token, shallow, pageSize, signal }: PageOptions): Promise<Page> {
+    const options = { prefix: prefix || undefined, includeMetadata: true, abortSignal: signal };
+    const blobs = shallow ? this.container.listBlobsByHierarchy('/', options) : this.container.listBlobsFlat(options);
+    const pages = blobs.byPage({ continuationToken: token, maxPageSize: pageSize });
+    for await (const { segment, continuationToken } of pages) {
+      return {
+        objects: segment.blobItems
+          .filter((blob) => !isDirectory(blob.metadata))
+          .map(({ name, properties: it }) => describeTagged(name, it.contentLength, it.lastModified, it.etag)),
+        folders: ((segment as BlobHierarchyListSegment).blobPrefixes ?? []).map((folder) => folder.name),
+        next: continuationToken,
+      };
+    }
+    return { objects: [], folders: [] };
+  }
+
+  protected async head(name: string, signal: AbortSignal): Promise<ObjectInfo | undefined> {
+    const head = await this.container.getBlobClient(name).getProperties({ abortSignal: signal });
+    return isDirectory(head.metadata)
+      ? undefined
+      : describeTagged(name, head.contentLength, head.lastModified, head.etag);
+  }
+
+  protected async download(name: string, { version, start = 0, end, signal }: ReadOptions): Promise<Readable> {
+    const options = { conditions: pinnedTo(version), maxRetryRequests: 0, abortSignal: signal };
+    const reply = await this.container.getBlobClient(name).download(start, end && end - start, options);
+    const body = reply.readableStreamBody as Readable;
+    if (!isDirectory(reply.metadata)) return body;
+    body.destroy();
+    throw new StoreError('missing', 'read', this.urlOf(name), 'it is a directory');
+  }
+
+  protected upload(name: string, body: Body, ifAbsent: boolean, signal: AbortSignal): Promise<unknown> {
+    const blob = this.container.getBlockBlobClient(name);
+    const { encryptionScope } = this.settings;
+    const options = { conditions: ifAbsent ? { ifNoneMatch: '*' } : {}, encryptionScope, abortSignal: signal };
+    return body instanceof Uint8Array
+      ? blob.uploadData(body, options)
+      : blob.uploadStream(Readable.from(body, { objectMode: false }), BLOCK_BYTES, BLOCKS_IN_FLIGHT, options);
+  }
+
+  protected remove(name: string, { version, signal }: DeleteOptions): Promise<unknown> {
+    return this.container.getBlobClient(name).delete({ conditions: pinnedTo(version), abortSignal: signal });
+  }
+}
+
+function pinnedTo(version: string | undefined) {
+  return { ifMatch: version && `"${version}"` };
+}
+
+/** A hierarchical namespace shows each directory as an empty blob with this mark, as do Hadoop's drivers. */
+function isDirectory(metadata: Record<string, string> = {}): boolean {
+  return Object.entries(metadata).some(([name, value]) => /^hdi_isfolder$/i.test(name) && /^true$/i.test(value));
+}

@@ -1,0 +1,97 @@
+import { createHash } from 'node:crypto';
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { type Bucket, type FileMetadata, Storage } from '@google-cloud/storage';
+import { diagnoseGoogle, GoogleApi, googleCredentials } from './access/google.js';
+import { CloudStore, rangeHeader } from './cloud.js';
+import type { Location } from './location.js';
+import { PATIENCE_MS } from './remote.js';
+import type { Body, DeleteOptions, ObjectInfo, Page, PageOptions, ReadOptions } from './store.js';
+
+/** Up to here an upload is one request; a resumable one is two. */
+const SINGLE_REQUEST_BYTES = 8 << 20;
+
+export class GcsStore extends CloudStore {
+  private readonly api: GoogleApi;
+  private readonly files: Bucket;
+
+  constructor(location: Location) {
+    super(location, diagnoseGoogle);
+    this.api = new GoogleApi('storage', location.settings);
+    const storage = new Storage({
+      ...googleCredentials(location.settings),
+      apiEndpoint: this.api.endpoint,
+      useAuthWithCustomEndpoint: this.api.auth !== undefined,
+      retryOptions: { autoRetry: false, retryableErrorFn: () => false }, // Retries are decided in retry.ts.
+      timeout: PATIENCE_MS,
+    });
+    // The SDK would take STORAGE_EMULATOR_HOST over a given endpoint, and without this path.
+    storage.baseUrl = `${this.api.endpoint}/storage/v1`;
+    this.files = storage.bucket(this.bucket);
+  }
+
+  protected async fetchPage(prefix: string, { token, shallow, pageSize }: PageOptions): Promise<Page> {
+    const [, , reply] = await this.files.getFiles({
+      prefix,
+      ...(shallow && { delimiter: '/' }),
+      ...(token && { pageToken: token }),
+      ...(pageSize && { maxResults: pageSize }),
+      fields: 'items(name,size,updated,generation),prefixes,nextPageToken',
+      autoPaginate: false,
+    });
+    // The SDK passes on a reply that is not JSON, which would look like an empty bucket.
+    if (typeof reply !== 'object') throw new Error('the reply is not a listing');
+    const page = reply as { items?: FileMetadata[]; prefixes?: string[]; nextPageToken?: string };
+    return { objects: (page.items ?? []).map(describe), folders: page.prefixes ?? [], next: page.nextPageToken };
+  }
+
+  protected async head(name: string): Promise<ObjectInfo> {
+    const [metadata] = await this.files.file(name).getMetadata();
+    return describe(metadata);
+  }
+
+  /**
+   * Not the SDK's `createReadStream`, which takes no condition, cannot be aborted, and when left early closes the
+   * connections of all other requests.
+   */
+  protected download(name: string, options: ReadOptions): Promise<Readable> {
+    const range = rangeHeader(options);
+    return this.api.request(`/storage/v1/b/${this.bucket}/o/${encodeURIComponent(name)}`, {
+      params: { alt: 'media', ...pinnedTo(options.version) },
+      // Otherwise an object stored with Content-Encoding: gzip comes unpacked, and its size and ranges do not hold.
+      headers: { 'accept-encoding': 'gzip', ...(range && { range }) },
+      compress: false,
+      responseType: 'stream',
+      signal: options.signal,
+    });
+  }
+
+  protected async upload(name: string, body: Body, ifAbsent: boolean): Promise<void> {
+    const file = this.files.file(name, { kmsKeyName: this.settings.kmsKeyName });
+    if (this.settings.endpoint && this.api.auth) {
+      // The SDK leaves the token off a resumable upload to any endpoint but Google's own.
+      const token = { Authorization: `Bearer ${await this.api.auth.getAccessToken()}` };
+      file.interceptors.push({ request: (it) => ({ uri: '', ...it, headers: { ...it.headers, ...token } }) });
+    }
+    const upload = file.createWriteStream({
+      resumable: !(body instanceof Uint8Array && body.length <= SINGLE_REQUEST_BYTES),
+      preconditionOpts: ifAbsent ? { ifGenerationMatch: 0 } : undefined,
+      // The server checks. The SDK would check afterwards and delete, taking back a commit that others have seen.
+      metadata: body instanceof Uint8Array ? { md5Hash: createHash('md5').update(body).digest('base64') } : {},
+      validation: false,
+    });
+    return pipeline(body instanceof Uint8Array ? [body] : body, upload);
+  }
+
+  protected remove(name: string, { version }: DeleteOptions): Promise<unknown> {
+    return this.files.file(name).delete(pinnedTo(version));
+  }
+}
+
+function pinnedTo(version: string | undefined) {
+  return version ? { ifGenerationMatch: version } : {};
+}
+
+function describe({ name = '', size, updated = '', generation }: FileMetadata): ObjectInfo {
+  return { key: name, size: Number(size), modified: Date.parse(updated), version: String(generation) };
+}
