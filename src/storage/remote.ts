@@ -1,4 +1,4 @@
-import { ConfigError } from '../errors.js';
+import { ConfigError, Refusal } from '../errors.js';
 import { SECRET_SETTINGS, type StorageSettings } from './settings.js';
 import { StoreError, type StoreFault } from './store.js';
 
@@ -56,7 +56,7 @@ export class Remote {
       });
     } catch (cause) {
       signal?.throwIfAborted();
-      if (cause instanceof StoreError || cause instanceof ConfigError) throw cause;
+      if (cause instanceof StoreError || cause instanceof ConfigError || cause instanceof Refusal) throw cause;
       const diagnosis = this.diagnose(cause);
       throw new RemoteError({ ...diagnosis, detail: this.redact(diagnosis.detail) }, call.operation, call.location);
     } finally {

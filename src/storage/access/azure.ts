@@ -92,6 +92,8 @@ export function azureIdentity({ tenantId, clientId, clientSecret }: StorageSetti
 /** Where the status alone would mislead. Bad credentials and a missing container say nothing about one object. */
 const FAULTS_BY_CODE: Record<string, StoreFault> = {
   ContainerNotFound: 'other',
+  ResourceGroupNotFound: 'other',
+  SubscriptionNotFound: 'other',
   AuthenticationFailed: 'other',
   AccountIsDisabled: 'other',
   LeaseIdMissing: 'denied',
