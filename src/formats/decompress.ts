@@ -1,34 +1,44 @@
-import { pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
-import { codeOf, FileError, messageOf } from '../errors.js';
+import type { Chunks } from './codecs/codec.js';
+import { deflateStream, gzipStream, rawDeflateStream } from './codecs/zlib.js';
 
-/** Goes by the first bytes, not the name: Firehose leaves `.gz` off, and downloads may undo it and keep it. */
-export async function* decompress(stored: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  const chunks = withHead(stored, 2);
-  const { value: head } = await chunks.next();
-  if (!head) return;
-  const whole = (async function* () {
-    yield head;
-    yield* chunks;
-  })();
-  try {
-    if (head[0] === 0x1f && head[1] === 0x8b) yield* pipeline(whole, createGunzip({ chunkSize: 256 << 10 }), () => {});
-    else yield* whole;
-  } catch (error) {
-    if (!codeOf(error)?.startsWith('Z_')) throw error;
-    throw new FileError(`Its gzip data is cut short or damaged (${messageOf(error)}). Upload the file again.`);
-  } finally {
-    await chunks.return(undefined);
-  }
+type Codec = (chunks: Chunks) => Chunks;
+
+/** Compiling WebAssembly takes time that plain files should not wait for. */
+function onFirstUse(load: () => Promise<Codec>): Codec {
+  return async function* (chunks) {
+    yield* (await load())(chunks);
+  };
 }
 
-/** The same bytes, with at least `length` of them in the first chunk if there are that many. */
-async function* withHead(chunks: AsyncIterable<Uint8Array>, length: number): AsyncGenerator<Uint8Array, undefined> {
-  let head: Uint8Array | undefined = new Uint8Array();
-  for await (const chunk of chunks) {
-    const piece: Uint8Array = head?.length ? Buffer.concat([head, chunk]) : chunk;
-    head = head && piece.length < length ? piece : undefined;
-    if (!head) yield piece;
-  }
-  if (head?.length) yield head;
+export const CODECS = {
+  gzip: gzipStream,
+  deflate: deflateStream,
+  rawDeflate: rawDeflateStream,
+  zstd: onFirstUse(async () => (await import('./codecs/zstd.js')).zstdStream),
+  bzip2: onFirstUse(async () => (await import('./codecs/bzip2.js')).bzip2Stream),
+  framedSnappy: onFirstUse(async () => (await import('./codecs/snappy.js')).framedSnappyStream),
+  hadoopSnappy: onFirstUse(async () => (await import('./codecs/snappy.js')).hadoopSnappyStream),
+};
+
+export const MAGIC_LENGTH = 10;
+
+/** In hexadecimal. */
+const MAGIC: [RegExp, Codec][] = [
+  [/^1f8b/, CODECS.gzip],
+  [/^(28b52ffd|5.2a4d18)/, CODECS.zstd],
+  [/^425a683[1-9](314159265359|177245385090)/, CODECS.bzip2],
+  [/^ff060000734e61507059/, CODECS.framedSnappy],
+];
+
+/** The first bytes count before the name: Firehose leaves `.gz` off, and downloads may undo it and keep it. */
+export function codecOf(head: Buffer, name: string): Codec | undefined {
+  const hex = head.toString('hex', 0, MAGIC_LENGTH);
+  const marked = MAGIC.find(([magic]) => magic.test(hex));
+  if (marked) return marked[1];
+  if (/\.deflate$/i.test(name)) return CODECS.deflate;
+  return /\.snappy$/i.test(name) ? CODECS.hadoopSnappy : undefined;
+}
+
+export function isZip(head: Buffer): boolean {
+  return /^504b(0304|0506)/.test(head.toString('hex', 0, 4));
 }

@@ -8,7 +8,10 @@ export const FORMATS = Object.keys(EXTENSIONS) as Format[];
 
 const BY_EXTENSION = new Map<string, Format>(FORMATS.flatMap((format) => EXTENSIONS[format].map((it) => [it, format])));
 
-/** The format that a file's name implies, looking past a compression suffix. */
-export function formatOfName(name: string): Format | undefined {
-  return BY_EXTENSION.get(/\.(\w+?)(\.gz|\.gzip)?$/.exec(name.toLowerCase())?.[1] ?? '');
+const COMPRESSED = /\.(gz|gzip|zst|zstd|bz2|bzip2|deflate|snappy|sz)$/i;
+
+/** The format that a file's name implies, looking past a compression suffix. An archive's members have their own. */
+export function formatOfName(name: string): Format | 'zip' | undefined {
+  if (/\.zip$/i.test(name)) return 'zip';
+  return BY_EXTENSION.get(/\.(\w+)$/.exec(name.replace(COMPRESSED, ''))?.[1].toLowerCase() ?? '');
 }

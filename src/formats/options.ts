@@ -22,6 +22,7 @@ export const readingOptions = z.object({
   mode: choice('PERMISSIVE', 'DROPMALFORMED', 'FAILFAST').default('PERMISSIVE'),
   columnNameOfCorruptRecord: z.string().min(1).default('_corrupt_record'),
   maxRecordSize: byteSize.prefault('64m'),
+  maxCompressionRatio: integer(1).default(1000),
 
   recordsPath: parsedBy(
     (path) => (/^[^.]+(\.[^.]+)*$/.test(path) ? path.split('.') : undefined),

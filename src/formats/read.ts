@@ -1,7 +1,10 @@
 import type { Rows } from '../columns/rows.js';
 import { FileError } from '../errors.js';
+import { readArchive } from './archive.js';
+import { ByteSource } from './codecs/byte-source.js';
+import { ExpansionGuard } from './codecs/expansion.js';
 import { readCsv } from './csv/read.js';
-import { decompress } from './decompress.js';
+import { codecOf, isZip, MAGIC_LENGTH } from './decompress.js';
 import { type Format, formatOfName } from './extensions.js';
 import { readJson } from './json/read.js';
 import type { ReadingOptions } from './options.js';
@@ -15,6 +18,8 @@ export interface Input {
   read(range?: { start: number; end: number }): AsyncIterable<Uint8Array>;
   /** Set when only the start is wanted, for inference: about this many bytes. */
   sampleBytes?: number;
+  /** Set for a member of an archive, whose stored bytes this guard has counted already. */
+  guard?: ExpansionGuard;
 }
 
 export interface ReadContext {
@@ -27,8 +32,21 @@ export type Reader = (input: Input, rows: Rows, context: ReadContext) => Promise
 
 function textReader(read: (window: TextWindow, rows: Rows, context: ReadContext) => Promise<void>): Reader {
   return async (input, rows, context) => {
-    const window = new TextWindow(decompress(input.read()), context.options, input.sampleBytes);
-    await window.use(() => read(window, rows, context));
+    const source = new ByteSource(input.read());
+    try {
+      const head = await source.peek(MAGIC_LENGTH);
+      if (isZip(head)) return await readArchive(input, rows, context, readFile);
+      const codec = codecOf(head, input.name);
+      let chunks = source.stream();
+      if (codec) {
+        const guard = input.guard ?? new ExpansionGuard(context.options.maxCompressionRatio);
+        chunks = guard.output(codec(input.guard ? chunks : guard.input(chunks)));
+      }
+      const window = new TextWindow(chunks, context.options, input.sampleBytes);
+      await window.use(() => read(window, rows, context));
+    } finally {
+      await source.close();
+    }
   };
 }
 
@@ -36,7 +54,9 @@ const READERS: Record<Format, Reader> = { json: textReader(readJson), csv: textR
 
 /** Adds a file's records to `rows`. A FileError is a verdict on the file; any other error is not. */
 export async function readFile(input: Input, rows: Rows, context: ReadContext): Promise<void> {
-  const format = context.options.format ?? formatOfName(input.name);
+  const named = formatOfName(input.name);
+  if (named === 'zip') return readArchive(input, rows, context, readFile);
+  const format = context.options.format ?? named;
   if (!format) throw new FileError('Its name does not tell its format. Set the format option.');
   await READERS[format](input, rows, context);
 }

@@ -13,9 +13,10 @@ const LONGEST_WORD = 9;
 /** Reads lines, arrays, pretty-printed documents and objects back to back, in any mix, with no option to tell which. */
 export async function readJson(window: TextWindow, rows: Rows, { options }: ReadContext): Promise<void> {
   const framer = new JsonFramer(window, rows, options);
+  const corruptBefore = rows.tally.corruptRecords;
   await framer.read();
   const { corruptRecords, firstCorruption } = rows.tally;
-  if (corruptRecords > 0 && !framer.foundRecord) {
+  if (corruptRecords > corruptBefore && !framer.foundRecord) {
     throw new FileError(
       `It holds no valid JSON object: ${firstCorruption}. Check the file, and the format and encoding options.`,
     );
