@@ -1,6 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
-const shared = { testTimeout: 120_000, hookTimeout: 60_000, setupFiles: ['test/support/setup.js'] };
+const shared = {
+  testTimeout: 120_000,
+  hookTimeout: 60_000,
+  setupFiles: ['test/support/setup.js'],
+  expect: { poll: { timeout: 60_000 } },
+};
 
 export default defineConfig({
   test: {

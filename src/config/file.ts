@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { ConfigError, messageOf } from '../errors.js';
 import { choice, flag, integer, interval } from '../option-values.js';
 import { canonicalUrl } from '../storage/location.js';
-import { storageSettings } from '../storage/settings.js';
+import { checkSettings, storageSettings } from '../storage/settings.js';
 import { naming, STREAM_KEYS, type StreamSpec, type Surroundings, streamSpec, type Trigger } from './stream.js';
 import { didYouMean } from './suggest.js';
 
@@ -72,10 +72,11 @@ export function readConfig(path: string): Config {
   const baseDir = dirname(resolve(path));
   const storage: Surroundings['storage'] = new Map();
   for (const [prefix, settings] of Object.entries(data.storage)) {
-    storage.set(
-      naming(`${path}: storage`, () => `${canonicalUrl(prefix, baseDir)}/`),
-      settings,
-    );
+    naming(`${path}: storage`, () => {
+      const url = `${canonicalUrl(prefix, baseDir)}/`;
+      checkSettings(url, settings);
+      storage.set(url, settings);
+    });
   }
   const streams = Object.entries(data.streams).map(([name, it]) => {
     const keys = STREAM_KEYS.flatMap((key): [string, string][] => (it[key] === undefined ? [] : [[key, it[key]]]));

@@ -96,7 +96,7 @@ export class Ledger {
   /** As `sync`, but it writes nothing. A batch that is decided and not yet in the table stays pending. */
   async look(): Promise<void> {
     await this.read();
-    if (this.isInTable && !this.isVoid) await this.apply();
+    if (this.isInTable) await this.apply(this.isVoid);
   }
 
   /**
@@ -171,7 +171,7 @@ export class Ledger {
       if (!committed) return false;
       this.tableState = committed;
     }
-    await this.apply();
+    await this.apply(this.isVoid);
     return true;
   }
 
@@ -185,11 +185,11 @@ export class Ledger {
     return isGone ? changedTable('was deleted', this.places) : undefined;
   }
 
-  private async apply(): Promise<void> {
+  private async apply(isVoid = false): Promise<void> {
     if (this.settled) return;
     const { files, fileLists = [] } = this.source;
     for (const key of fileLists) this.index.record(this.head.batchId, await this.receipts.readFileList(key));
-    this.index.apply(this.head, files);
+    this.index.apply(this.head, isVoid ? files.map((it) => (it.outcome === 'loaded' ? dueAgain(it) : it)) : files);
     this.settled = true;
   }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ConfigError } from '../errors.js';
+import { flag } from '../option-values.js';
 import { type Cloud, cloudOf } from './location.js';
 
 const text = z.string().min(1);
@@ -17,7 +18,7 @@ const BY_CLOUD = {
     accessKeyId: text,
     secretAccessKey: text,
     sessionToken: text,
-    forcePathStyle: z.boolean(),
+    forcePathStyle: flag,
     roleArn: text,
     roleExternalId: text,
     roleSessionName: text,

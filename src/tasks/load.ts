@@ -65,7 +65,7 @@ class Attempt {
       try {
         read.push(await this.load(file, (range) => this.counted(readAhead.read(index, range))));
       } catch (error) {
-        rejected.set(file.path, verdictOn(file, error, this.source));
+        rejected.set(file.path, verdictOn(file, error));
         if (this.writer && this.flushes > flushes) return undefined;
         rows.truncate(Math.min(length, rows.length));
       }
@@ -121,10 +121,10 @@ class Attempt {
   }
 }
 
-function verdictOn(file: SourceFile, error: unknown, source: ObjectStore): FileResult {
+function verdictOn(file: SourceFile, error: unknown): FileResult {
   if (error instanceof FileError) return { ...file, outcome: 'failed', reason: error.message };
   // A part that cannot be written fails in here too, and is not the file's fault.
-  if (error instanceof StoreError && error.message.startsWith(`Cannot read ${source.url}`)) {
+  if (error instanceof StoreError && error.operation === 'read') {
     if (error.fault === 'missing')
       return { ...file, outcome: 'missing', reason: 'It was deleted before it could be read.' };
     if (error.fault === 'changed' || error.fault === 'denied')

@@ -1,0 +1,131 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { fileStatuses } from '../../src/engine/inspect.js';
+import { runStream } from '../../src/engine/stream.js';
+import { formatSchema } from '../../src/schema/ddl.js';
+import { DeltaLog } from '../../src/sinks/delta/log.js';
+import { parseSchemaString } from '../../src/sinks/delta/schema.js';
+import { queryTable } from '../../src/sql/query.js';
+import { objectToJson } from '../../src/sql/values.js';
+import { LocalStore } from '../../src/storage/local.js';
+import { runLoadTask } from '../../src/tasks/load.js';
+import { specFor } from './decode.js';
+import { scratch, writeFiles } from './scratch.js';
+
+/** A local store whose calls pass through `intercept(call, proceed)`, where `call` is like `create /t/key`. */
+function intercepted({ url }, intercept) {
+  const store = new LocalStore(url);
+  const wrap =
+    (name) =>
+    (key, ...rest) =>
+      intercept(`${name} ${url}${key}`, () => store[name](key, ...rest));
+  return {
+    url,
+    ...Object.fromEntries(['stat', 'write', 'create', 'delete'].map((name) => [name, wrap(name)])),
+    list: (...args) => store.list(...args),
+    async *read(...args) {
+      yield* await wrap('read')(...args);
+    },
+  };
+}
+
+/** An interceptor that lets `action(proceed)` handle the first call that matches. `fired` says whether one did. */
+export function once(pattern, action) {
+  const intercept = (call, proceed) => {
+    if (intercept.fired || !pattern.test(call)) return proceed();
+    intercept.fired = true;
+    return action(proceed);
+  };
+  intercept.fired = false;
+  return intercept;
+}
+
+/** Runs `action` just before the first call that matches. */
+export const before = (pattern, action) =>
+  once(pattern, async (proceed) => {
+    await action();
+    return proceed();
+  });
+
+export const crashBefore = (pattern) => once(pattern, () => Promise.reject(new Error('crash')));
+
+export const lines = (...ids) => ids.map((id) => `{"id":${id}}\n`).join('');
+
+/** The real engine in this process, on a scratch folder, with tasks run in place. */
+export function rig(files = {}, defaults = {}) {
+  const root = scratch();
+  const [source, table] = [join(root, 'landing'), join(root, 'table')];
+  writeFiles(source, files);
+  const specOf = (options, place) => ({
+    ...specFor({ ...defaults, ...options }, { source, table, ...place }),
+    cacheDir: place.cacheDir ?? join(root, 'cache'),
+  });
+
+  function start(
+    options = {},
+    { intercept = (_, proceed) => proceed(), overrides = {}, runTask = runLoadTask, ...place } = {},
+  ) {
+    const openStore = async (location) => intercepted(location, intercept);
+    const executor = { capacity: 2, run: async (task) => runTask(structuredClone(task), openStore) };
+    const stop = new AbortController();
+    const events = [];
+    const run = {
+      of: (type) => events.filter((event) => event.type === type),
+      warnings: () =>
+        run
+          .of('warning')
+          .map(({ message }) => message)
+          .join('\n'),
+      async stop() {
+        stop.abort();
+        await run.ended.catch((error) => (error === stop.signal.reason ? undefined : Promise.reject(error)));
+      },
+    };
+    run.ended = runStream(specOf(options, place), { executor, openStore, signal: stop.signal }, overrides, (event) =>
+      events.push(event),
+    ).then(() => run);
+    onTestFinished(() => run.stop().catch(() => {}));
+    return run;
+  }
+
+  async function query(sql = 'select * from t') {
+    const rows = [];
+    await queryTable(new LocalStore(`${table}/`), sql, async ({ columns, chunks }) => {
+      for await (const chunk of chunks)
+        rows.push(...chunk.map((row) => JSON.parse(objectToJson(columns.map((name, at) => [name, row[at]])))));
+    });
+    return rows;
+  }
+
+  const jsonFiles = (folder) =>
+    readdirSync(folder)
+      .filter((name) => /^\d+\.json$/.test(name))
+      .sort()
+      .map((name) => readFileSync(join(folder, name), 'utf8'));
+
+  return {
+    root,
+    source,
+    table,
+    start,
+    query,
+    load: (...args) => start(...args).ended,
+    add: (more, modified) => writeFiles(source, more, modified),
+    /** Sorted, with duplicates kept. */
+    ids: async () => (await query('select id::int as id from t order by 1')).map(({ id }) => id),
+    async schema() {
+      const { metadata } = await new DeltaLog(new LocalStore(`${table}/`)).refresh();
+      return formatSchema(parseSchemaString(metadata.schemaString));
+    },
+    commits: () => jsonFiles(join(table, '_delta_log')).map((text) => text.trim().split('\n').map(JSON.parse)),
+    receipts: () => jsonFiles(join(table, '_longshore/default/receipts')).map(JSON.parse),
+    parts: () => readdirSync(table).filter((name) => name.endsWith('.parquet')),
+    async files(options = {}) {
+      const statuses = {};
+      const openStore = async ({ url }) => new LocalStore(url);
+      for await (const status of fileStatuses(specOf(options, {}), openStore, () => {})) statuses[status.path] = status;
+      return statuses;
+    },
+  };
+}

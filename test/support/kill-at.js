@@ -1,0 +1,35 @@
+import { writeSync } from 'node:fs';
+import { FileIndex } from '../../dist/checkpoint/file-index.js';
+import { CloudStore } from '../../dist/storage/cloud.js';
+import { LocalStore } from '../../dist/storage/local.js';
+
+// Preloaded into the real command, and so into its workers. It sends the process TEST_SIGNAL at the first step that
+// matches TEST_KILL_AT, where a step reads like "before create receipts/00000000000000000002.json".
+
+const pattern = new RegExp(process.env.TEST_KILL_AT);
+let isReached = false;
+
+function reach(step) {
+  if (isReached || !pattern.test(step)) return;
+  isReached = true;
+  writeSync(2, `reached: ${step}\n`);
+  process.kill(process.pid, process.env.TEST_SIGNAL ?? 'SIGKILL');
+}
+
+for (const { prototype } of [LocalStore, CloudStore]) {
+  for (const name of ['write', 'create', 'delete']) {
+    const original = prototype[name];
+    prototype[name] = async function (key, ...rest) {
+      reach(`before ${name} ${key}`);
+      const result = await original.call(this, key, ...rest);
+      reach(`after ${name} ${key}`);
+      return result;
+    };
+  }
+}
+
+const { apply } = FileIndex.prototype;
+FileIndex.prototype.apply = function (receipt, files) {
+  apply.call(this, receipt, files);
+  reach(`after index ${receipt.batchId}`);
+};
