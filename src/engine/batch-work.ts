@@ -154,6 +154,11 @@ export class BatchWork {
       await this.run(files.slice(files.length >> 1));
       return;
     }
+    // If workers crash on no file at all, the file is not to blame.
+    await this.context.executor.run(
+      { ...this.taskFor([]), schema: [], goal: { kind: 'sample', bytesPerFile: 0 } },
+      this.context.signal,
+    );
     const reason = `A worker crashed while reading it (${crash.message}). Split the file or give the process more memory, then use --retry-failed.`;
     this.unreadable.add(files[0].path);
     this.finished.push({

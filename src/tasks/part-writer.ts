@@ -28,7 +28,9 @@ export class PartWriter {
   constructor(private readonly table: ObjectStore) {}
 
   async write(root: Column, length: number): Promise<void> {
-    this.open ??= new Encoder(root);
+    const needsNoBounds = hasNaN(root);
+    if (needsNoBounds && this.open?.hasBounds) await this.finish();
+    this.open ??= new Encoder(root, !needsNoBounds);
     await this.open.add(length);
     if (this.open.size >= PART_BYTES) await this.finish();
   }
@@ -54,13 +56,22 @@ export class PartWriter {
   }
 }
 
+/** Parquet's own bounds leave NaN out, and an engine that sorts it last then skips the row group that holds it. */
+function hasNaN(column: Column): boolean {
+  const isFloating = column.kind === 'double' || column.kind === 'float';
+  return isFloating ? column.doubles.subarray(0, column.length).includes(Number.NaN) : column.children.some(hasNaN);
+}
+
 class Encoder {
   readonly statistics: Statistics;
   size = 0;
   private readonly input: WritableStreamDefaultWriter<RecordBatch>;
   private readonly output: Promise<Buffer>;
 
-  constructor(private readonly root: Column) {
+  constructor(
+    private readonly root: Column,
+    readonly hasBounds: boolean,
+  ) {
     this.statistics = new Statistics(root);
     const { readable, writable } = new TransformStream<RecordBatch, RecordBatch>();
     this.input = writable.getWriter();
@@ -84,7 +95,7 @@ class Encoder {
   private async collect(batches: ReadableStream<RecordBatch>): Promise<Buffer> {
     const properties = new WriterPropertiesBuilder()
       .setCompression(Compression.SNAPPY)
-      .setStatisticsEnabled(EnabledStatistics.Chunk)
+      .setStatisticsEnabled(this.hasBounds ? EnabledStatistics.Chunk : EnabledStatistics.None)
       .setDictionaryPageSizeLimit(DICTIONARY_BYTES)
       .setMaxRowGroupBytes(ROW_GROUP_BYTES)
       .build();

@@ -2,7 +2,7 @@ import { availableParallelism, totalmem } from 'node:os';
 import { Piscina } from 'piscina';
 import { messageOf } from '../errors.js';
 import { type Executor, type LoadTask, type TaskResult, WorkerCrash } from './task.js';
-import type { WorkerReply, WorkerRequest } from './worker.js';
+import type { WorkerReply, WorkerRequest } from './worker-task.js';
 
 const MEMORY_PER_WORKER = 256 << 20;
 const PROGRESS_INTERVAL = 100;
@@ -22,7 +22,7 @@ export class ThreadExecutor implements Executor {
     warm: number,
   ) {
     this.pool = new Piscina({
-      filename: new URL('./worker.js', import.meta.url).href,
+      filename: new URL('./worker.cjs', import.meta.url).href,
       minThreads: Math.min(warm, capacity),
       maxThreads: capacity,
       idleTimeout: 30_000,

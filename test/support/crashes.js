@@ -58,7 +58,7 @@ export function crashTests(arrange) {
       killedAt('before create receipts/0+2\\.json', { TEST_SIGNAL: 'SIGSTOP' }),
     );
     await expect.poll(() => first.stderr).toContain('reached');
-    const second = start(load(place, { maxFilesPerTrigger: 3 }));
+    const second = start(load(place, { maxFilesPerTrigger: 2 }));
     await expect.poll(() => second.stderr, { interval: 5 }).toContain('"batchId":2');
     first.child.kill('SIGCONT');
     const runs = await Promise.all([first.ended, second.ended]);

@@ -11,7 +11,7 @@ export interface WorkerRequest {
 /** An error is returned, so that a rejection can only mean that the worker died. */
 export type WorkerReply = { result: TaskResult } | { error: unknown };
 
-export default async function work({ task, bytesRead }: WorkerRequest): Promise<WorkerReply> {
+export async function work({ task, bytesRead }: WorkerRequest): Promise<WorkerReply> {
   try {
     const result = await runLoadTask(task, openStore, (bytes) => {
       bytesRead[0] += bytes;
