@@ -91,6 +91,21 @@ export class Column {
     this.length = row + 1;
   }
 
+  /** Makes the rows from `start` up to `end` exist and hold a value, which the caller then writes. */
+  setAllValid(start: number, end: number): void {
+    this.padTo(start);
+    if (end > this.capacity) this.grow(end);
+    let row = start;
+    for (; row < end && (row & 7) !== 0; row++) this.setValid(row);
+    this.validity.fill(0xff, row >> 3, end >> 3);
+    for (row = Math.max(row, end & ~7); row < end; row++) this.setValid(row);
+    this.length = end;
+  }
+
+  setNull(row: number): void {
+    this.validity[row >> 3] &= ~(1 << (row & 7));
+  }
+
   setInt(row: number, value: number): void {
     this.setValid(row);
     this.words[row] = value;

@@ -57,6 +57,7 @@ export function gainsColumn(unplaced: Shape, before: DataType, after: DataType):
     return unplaced.element !== undefined && gainsColumn(unplaced.element, before.element, after.element);
   }
   if (before.kind === 'map' && after.kind === 'map') {
+    if (unplaced.key && gainsColumn(unplaced.key, before.key, after.key)) return true;
     return unplaced.element !== undefined && gainsColumn(unplaced.element, before.value, after.value);
   }
   if (before.kind !== 'struct' || after.kind !== 'struct') return false;

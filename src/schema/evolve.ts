@@ -125,7 +125,7 @@ class Evolution {
       case 'map': {
         const known = type?.kind === 'map' ? type : undefined;
         const values = this.union([shape?.element, ...(shape?.fields?.values() ?? [])]);
-        const key = inner('key', known?.key, undefined) ?? STRING;
+        const key = inner('key', known?.key, shape?.key) ?? STRING;
         return { kind: 'map', key, value: inner('value', known?.value, values) ?? STRING };
       }
       case undefined:
@@ -136,7 +136,9 @@ class Evolution {
   private containerAt({ type, shape, hint, path }: Place): Container | undefined {
     if (type) return type.kind === 'struct' || type.kind === 'array' || type.kind === 'map' ? type.kind : undefined;
     if (hint) return hint.type ? undefined : containerOf(hint, shape);
-    if (!shape || !this.rules.inferColumnTypes || path.length > MAX_SCHEMA_DEPTH) return undefined;
+    if (!shape || shape.type || path.length > MAX_SCHEMA_DEPTH) return undefined;
+    if (!this.rules.inferColumnTypes && !(shape.seen & Seen.stated)) return undefined;
+    if (typedKinds(shape) === Seen.map) return 'map';
     if (typedKinds(shape) === Seen.object) return 'struct';
     return typedKinds(shape) === Seen.array ? 'array' : undefined;
   }

@@ -1,5 +1,6 @@
 import { type DataType, MAX_DECIMAL_DIGITS, STRING } from './data-type.js';
 import { Seen, type Shape } from './shape.js';
+import { widest } from './widest.js';
 
 export interface InferenceRules {
   inferColumnTypes: boolean;
@@ -11,11 +12,17 @@ const EXACT_NUMBER = Seen.long | Seen.hugeInteger | Seen.fraction;
 
 /** The kinds of value that bear on the choice of a type. */
 export function typedKinds(shape: Shape): number {
-  return shape.seen & ~(Seen.emptyString | Seen.named);
+  return shape.seen & ~(Seen.emptyString | Seen.named | Seen.stated);
 }
 
 /** The narrowest type that holds everything seen, which at worst is a string. Undefined if nothing was seen. */
 export function inferScalar(shape: Shape, rules: InferenceRules): DataType | undefined {
+  if (shape.seen & Seen.stated && typedKinds(shape) === 0) return shape.type;
+  const inferred = inferFromText(shape, rules);
+  return inferred && widest(shape.type, inferred);
+}
+
+function inferFromText(shape: Shape, rules: InferenceRules): DataType | undefined {
   if (!rules.inferColumnTypes) return STRING;
   const seen = typedKinds(shape);
   if (seen === 0) return shape.seen === 0 ? undefined : STRING;

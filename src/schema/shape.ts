@@ -1,3 +1,6 @@
+import type { DataType } from './data-type.js';
+import { widest } from './widest.js';
+
 /** The kinds of value seen at one place in the records. */
 export const Seen = {
   string: 1 << 0,
@@ -16,6 +19,9 @@ export const Seen = {
   array: 1 << 10,
   /** A header or a path names this column, so it exists even if it is empty, and keeps its position. */
   named: 1 << 11,
+  map: 1 << 12,
+  /** A file's own schema says what is here, so inferColumnTypes has no say. */
+  stated: 1 << 13,
 } as const;
 
 /** Evidence for a schema. Plain data, as it travels from tasks to the engine. */
@@ -27,6 +33,10 @@ export interface Shape {
   fields?: Map<string, Shape>;
   /** Array elements, or a map's values. */
   element?: Shape;
+  /** A map's keys. */
+  key?: Shape;
+  /** The widest of the simple types that files have stated. */
+  type?: DataType;
 }
 
 export function emptyShape(): Shape {
@@ -36,6 +46,11 @@ export function emptyShape(): Shape {
 export function elementOf(shape: Shape): Shape {
   shape.element ??= emptyShape();
   return shape.element;
+}
+
+export function keyOf(shape: Shape): Shape {
+  shape.key ??= emptyShape();
+  return shape.key;
 }
 
 /** Gathers a Shape in bounded memory, however many different keys the data has. */
@@ -69,6 +84,8 @@ export class Findings {
     into.scale = Math.max(into.scale, from.scale);
     for (const [key, shape] of from.fields ?? []) this.merge(shape, this.field(into, key));
     if (from.element) this.merge(from.element, elementOf(into));
+    if (from.key) this.merge(from.key, keyOf(into));
+    if (from.type) into.type = widest(into.type, from.type);
     return this;
   }
 }

@@ -1,0 +1,92 @@
+import type { Data, RecordBatch } from 'apache-arrow';
+import type { Rows } from '../../../columns/rows.js';
+import { TypedRows } from '../../../columns/typed-rows.js';
+import { FileError } from '../../../errors.js';
+import type { ReadingOptions } from '../../options.js';
+import type { Input, ReadContext } from '../../read.js';
+import { rebaseModeOf } from '../calendar.js';
+import { checkSize, Damage } from '../damage.js';
+import { Ranges } from '../ranges.js';
+import { copyColumn } from './copy.js';
+import { type Footer, plainFooter, type RowGroup, readFooter } from './footer.js';
+import { leafOf } from './leaves.js';
+import { decodeRows, decodeSchema } from './library.js';
+import { checkPages } from './pages.js';
+import { type Node, nodesOf, valueAt } from './schema.js';
+
+/** A row group is held as stored, once here and once in the library, whose memory ends at 4 GB. */
+const MAX_GROUP_BYTES = 1 << 30;
+/** How much of a row group is decoded at a time, and how much of that goes to the columns at a time. */
+const SLICE_BYTES = 48 << 20;
+const BATCH_BYTES = 2 << 20;
+
+export async function readParquet(input: Input, rows: Rows, { options }: ReadContext): Promise<void> {
+  const file = await Ranges.open(input);
+  const footer = await readFooter(file, options);
+  if (footer.groups.length === 0) return;
+  const calendars = {
+    datetime: rebaseModeOf(footer.metadata, options.datetimeRebaseMode),
+    int96: rebaseModeOf(footer.metadata, options.int96RebaseMode, true),
+  };
+  const leaves = footer.leaves.map((element) => leafOf(element, calendars));
+  const nodes = nodesOf(decodeSchema(plainFooter(footer)).fields, leaves);
+  const typed = new TypedRows(rows, nodes);
+  for (const group of footer.groups) {
+    if (input.sampleBytes !== undefined) rows.tally.rows += group.rows;
+    else for await (const batch of batchesOf(file, footer, group, options)) await addBatch(typed, nodes, batch.data);
+  }
+}
+
+async function* batchesOf(
+  file: Ranges,
+  footer: Footer,
+  group: RowGroup,
+  options: ReadingOptions,
+): AsyncIterable<RecordBatch> {
+  const origin = group.chunks.reduce((min, { start }) => Math.min(min, start), Infinity);
+  const length = group.chunks.reduce((max, it) => Math.max(max, it.start + it.length), 0) - origin;
+  if (!(origin + length <= file.size)) throw new Damage('a row group lies outside the file');
+  if (length > MAX_GROUP_BYTES) throw new FileError('It has a row group of over 1 GB. Write it with smaller ones.');
+  const ending = plainFooter(footer, group, origin);
+  const bytes = await file.read(origin, length, ending.length);
+  ending.copy(bytes, length);
+
+  let decoded = 0;
+  for (const chunk of group.chunks) {
+    if (chunk.values < group.rows) throw new Damage('a column has fewer values than its row group has rows');
+    const start = chunk.start - origin;
+    decoded += checkPages(bytes.subarray(start, start + chunk.length), chunk, options);
+  }
+  const rowBytes = decoded / group.rows;
+  // The estimate counts a dictionary's bytes twice.
+  checkSize('Its average record', rowBytes / 2, options);
+  const limit = Math.ceil(SLICE_BYTES / rowBytes);
+  const batchSize = Math.ceil(BATCH_BYTES / rowBytes);
+  for (let offset = 0; offset < group.rows; offset += limit) {
+    const slice = decodeRows(bytes, limit < group.rows ? { batchSize, offset, limit } : { batchSize });
+    if (slice.numRows !== Math.min(limit, group.rows - offset)) {
+      throw new Damage('a row group holds another number of rows than it says');
+    }
+    yield* slice.batches;
+  }
+}
+
+async function addBatch(typed: TypedRows, nodes: Node[], { children, length }: Data): Promise<void> {
+  const { rows, targets } = typed;
+  const start = rows.length;
+  const free = new Set(rows.dataColumns);
+  const slow = [...nodes.keys()].filter((index) => {
+    const target = targets[index];
+    if (typeof target !== 'object' || !free.delete(target)) return true;
+    if (copyColumn(rows, target, start, nodes[index], children[index])) return false;
+    target.truncate(start);
+    return true;
+  });
+  for (let row = 0; row < length; row++) {
+    rows.beginRow();
+    for (const index of slow) typed.put(index, valueAt(nodes[index], children[index], row));
+    rows.endRow();
+  }
+  rows.checkSize();
+  if (rows.isFull) await rows.flush();
+}

@@ -1,0 +1,46 @@
+import { type Data, DataType, type Field } from 'apache-arrow';
+import type { FileType, Value } from '../../../columns/file-type.js';
+import { Damage } from '../damage.js';
+import type { Leaf } from './leaves.js';
+
+/** A field of the file, at any depth. A map has one child, the struct of its entries, as in Arrow. */
+export interface Node {
+  name: string;
+  type: FileType;
+  children: Node[];
+  leaf?: Leaf;
+}
+
+/** Joins the nesting that the library worked out, with its rules for old lists and maps, to our reading of the leaves. */
+export function nodesOf(fields: Field[], leaves: Leaf[]): Node[] {
+  let used = 0;
+  function nodeOf({ name, type }: Field): Node {
+    const children: Node[] = (type.children ?? []).map(nodeOf);
+    if (DataType.isStruct(type)) return { name, children, type: { kind: 'struct', fields: children } };
+    if (DataType.isList(type)) return { name, children, type: { kind: 'array', element: children[0].type } };
+    if (DataType.isMap(type)) {
+      const [key, value] = children[0].children;
+      return { name, children, type: { kind: 'map', key: key.type, value: value.type } };
+    }
+    const leaf: Leaf | undefined = leaves[used++];
+    return { name, children, leaf, type: leaf?.type ?? { kind: 'void' } };
+  }
+  const nodes = fields.map(nodeOf);
+  if (used !== leaves.length) throw new Damage('its schema has a list or a map of no known form');
+  return nodes;
+}
+
+export function isNull({ nullCount, nullBitmap }: Data, index: number): boolean {
+  return nullCount > 0 && (nullBitmap[index >> 3] & (1 << (index & 7))) === 0;
+}
+
+export function valueAt(node: Node, data: Data, index: number): Value {
+  if (isNull(data, index)) return null;
+  if (node.leaf) return node.leaf.get(data, index);
+  if (node.type.kind === 'struct') return node.children.map((child, at) => valueAt(child, data.children[at], index));
+  const items: Value[] = [];
+  for (let at = data.valueOffsets[index]; at < data.valueOffsets[index + 1]; at++) {
+    items.push(valueAt(node.children[0], data.children[0], at));
+  }
+  return items;
+}

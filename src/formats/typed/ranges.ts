@@ -1,0 +1,42 @@
+import type { Input } from '../read.js';
+import { Damage } from './damage.js';
+
+/** Holds most footers, and all of a small file, which then costs one request. */
+const TAIL_BYTES = 256 << 10;
+
+/** Ranged reads of a file whose index is at its end. */
+export class Ranges {
+  private constructor(
+    private readonly input: Input,
+    readonly tail: Buffer,
+  ) {}
+
+  static async open(input: Input): Promise<Ranges> {
+    const tail = Buffer.allocUnsafe(Math.min(input.size, TAIL_BYTES));
+    await fill(input, input.size - tail.length, tail);
+    return new Ranges(input, tail);
+  }
+
+  get size(): number {
+    return this.input.size;
+  }
+
+  /** The result has `spare` more bytes after the range, for the caller to write. */
+  async read(start: number, length: number, spare = 0): Promise<Buffer> {
+    if (!(start >= 0 && length >= 0 && start + length <= this.size)) throw new Damage('an offset is outside the file');
+    const bytes = Buffer.allocUnsafe(length + spare);
+    const inTail = start - (this.size - this.tail.length);
+    if (inTail >= 0) this.tail.copy(bytes, 0, inTail, inTail + length);
+    else if (length > 0) await fill(this.input, start, bytes.subarray(0, length));
+    return bytes;
+  }
+}
+
+async function fill(input: Input, start: number, target: Buffer): Promise<void> {
+  let length = 0;
+  for await (const chunk of input.read({ start, end: start + target.length })) {
+    target.set(chunk, length);
+    length += chunk.length;
+  }
+  if (length < target.length) throw new Damage('it is shorter than its listed size');
+}
