@@ -4,6 +4,7 @@ import { type Container, containerOf, type HintNode, hintTree } from './hints.js
 import { type InferenceRules, inferScalar, typedKinds } from './infer.js';
 import { claimName, columnName, FieldMatcher } from './names.js';
 import { Findings, Seen, type Shape } from './shape.js';
+import { settleXmlShape } from './xml-shape.js';
 
 /** Deeper objects are kept as JSON text, as other engines cannot read schemas nested much further. */
 export const MAX_SCHEMA_DEPTH = 16;
@@ -102,7 +103,9 @@ class Evolution {
   }
 
   /** Undefined while there have only been nulls, `{}` or `[]`, which could be of any type. */
-  private type(place: Place): DataType | undefined {
+  private type(given: Place): DataType | undefined {
+    const unsettled = given.type || given.hint ? undefined : given.shape;
+    const place = unsettled ? { ...given, shape: settleXmlShape(unsettled, this.rules.maxColumns) } : given;
     const { type, shape, hint, path } = place;
     const container = this.containerAt(place);
     if (type && hint && contradicts(hint, type)) {

@@ -30,6 +30,8 @@ export interface Shape {
   /** The most digits seen before and after a decimal point. */
   digits: number;
   scale: number;
+  /** Set for XML: the field that holds an element's text, should it turn out to be a struct. */
+  valueTag?: string;
   fields?: Map<string, Shape>;
   /** Array elements, or a map's values. */
   element?: Shape;
@@ -80,6 +82,7 @@ export class Findings {
 
   merge(from: Shape, into = this.root): this {
     into.seen |= from.seen;
+    if (from.valueTag) into.valueTag = from.valueTag;
     into.digits = Math.max(into.digits, from.digits);
     into.scale = Math.max(into.scale, from.scale);
     for (const [key, shape] of from.fields ?? []) this.merge(shape, this.field(into, key));
