@@ -2,9 +2,11 @@ import { FileError } from '../errors.js';
 import { countFields, type Field, sourceName, struct } from '../schema/data-type.js';
 import { FieldMatcher } from '../schema/names.js';
 import { elementOf, Findings, Seen, type Shape } from '../schema/shape.js';
+import { Advice } from './advice.js';
 import { Bytes } from './bytes.js';
 import { Column } from './column.js';
 import { type FileFacts, putFileMetadata } from './file-metadata.js';
+import type { Notation } from './notation.js';
 import { Rescued } from './rescued.js';
 import { observeText, putText } from './values.js';
 
@@ -14,6 +16,8 @@ export interface RowRules {
   metadataColumn?: string;
   caseSensitive: boolean;
   maxColumns: number;
+  /** Whether a column of numbers or dates is meant to get their type. */
+  infersTypes?: boolean;
   /** Fields without a column are dropped, not rescued: all of them, or those that hold no value. */
   drops: { unknown: boolean; empty: boolean };
   mode: 'PERMISSIVE' | 'DROPMALFORMED' | 'FAILFAST';
@@ -38,6 +42,8 @@ export type Target = Column | 'case' | 'unknown';
 const CHUNK_BYTES = 4 << 20;
 /** Each column has a fixed cost in every chunk, so wide tables get larger ones. */
 const CHUNK_BYTES_PER_COLUMN = 16 << 10;
+/** Each costs some hundred bytes until its record ends, which `maxRecordSize` alone would not bound. */
+export const MAX_LOOSE_VALUES = 1_000_000;
 const FILE_PATH = '_file_path';
 
 /**
@@ -49,12 +55,17 @@ export class Rows {
   length = 0;
   isFull = false;
   tally: FileTally;
+  file: FileFacts | undefined;
+  /** Of the text being read. */
+  notation: Notation | undefined = undefined;
 
   private readonly rescuedColumn: Column | undefined;
   private readonly corruptColumn: Column | undefined;
   private readonly metadataColumn: Column | undefined;
   private readonly targets = new Map<Column, (key: string) => Target>();
-  private file: FileFacts | undefined;
+  private advice = new Advice();
+  /** The first row of untyped text that `advice` has not looked at. */
+  private unreviewed = Infinity;
   private partitions: { key: string; value: Bytes | undefined; target: Target }[] = [];
   private rescued: Rescued | undefined;
   private observations: (() => void)[] = [];
@@ -89,6 +100,20 @@ export class Rows {
 
   resetTally(): void {
     this.tally = this.newTally();
+    this.advice = new Advice();
+  }
+
+  /** Runs the reader of a text format. `isUntyped` if the format does not tell numbers from strings. */
+  async readText(notation: Notation | undefined, isUntyped: boolean, read: () => Promise<void>): Promise<void> {
+    this.notation = notation;
+    if (isUntyped && this.rules.infersTypes) this.unreviewed = this.length;
+    try {
+      await read();
+      this.review();
+    } finally {
+      this.unreviewed = Infinity;
+      this.notation = undefined;
+    }
   }
 
   /** The top-level columns that a file's records fill, in order. */
@@ -124,20 +149,30 @@ export class Rows {
 
   /** Notes evidence about `column`, or about its member `key`. It counts only if the row does. */
   observe(column: Column, key: string | undefined, note: (shape: Shape, findings: Findings) => void): void {
-    this.observations.push(() => note(this.shapeOf(column, key), this.tally.findings));
+    if (this.observations.push(() => note(this.shapeOf(column, key), this.tally.findings)) <= MAX_LOOSE_VALUES) return;
+    throw new FileError(
+      `One record has more than ${MAX_LOOSE_VALUES} values that fit no column, which is the limit. Give them a type in schemaHints.`,
+    );
   }
 
-  /** Stores or rescues one top-level value that is plain text. */
-  putText(target: Target, key: string, from: Bytes, start: number, end: number): void {
+  /** Tells the user if an option would have made this text fit. */
+  adviseOn(column: Column, text: string): void {
+    this.advice.misfit(column, text, this);
+  }
+
+  /** Stores or rescues one top-level value that is plain text, and tells whether it was stored. */
+  putText(target: Target, key: string, from: Bytes, start: number, end: number): boolean {
     if (typeof target === 'object' && target.length <= this.length) {
-      if (putText(target, this.length, from, start, end)) return;
+      if (putText(target, this.length, from, start, end, this.notation)) return true;
       target.padTo(this.length + 1);
+      this.adviseOn(target, from.text(start, end));
     }
     const text = from.text(start, end);
-    if (this.repeatsPartition(target, text)) return;
+    if (this.repeatsPartition(target, text)) return true;
     const shape = typeof target === 'object' ? this.shapeOf(target) : this.shapeOf(this.root, key);
-    observeText(shape, from, start, end);
+    observeText(shape, from, start, end, this.notation);
     if (target !== 'unknown' || !this.rules.drops.unknown) this.rescue(key, JSON.stringify(text));
+    return false;
   }
 
   /** Notes a column that a header names, so that it exists even if all its cells are empty. */
@@ -197,6 +232,7 @@ export class Rows {
   }
 
   async flush(): Promise<void> {
+    this.review();
     if (this.length > 0) await this.drain(this);
     this.truncate(0);
     this.isFull = false;
@@ -209,6 +245,12 @@ export class Rows {
     this.isFull = bytes >= this.chunkBytes;
     const rowsLeft = (this.length * (this.chunkBytes - bytes)) / (bytes + 1);
     this.nextSizeCheck = this.length + Math.max(1, Math.min(Math.ceil(rowsLeft), this.length, 4096));
+  }
+
+  private review(): void {
+    if (this.unreviewed === Infinity) return;
+    for (const column of this.dataColumns) this.advice.review(column, this.unreviewed, this.length, this);
+    this.unreviewed = 0;
   }
 
   private putPartitions(): void {

@@ -105,6 +105,10 @@ export function putScannedTime(column: Column, row: number): boolean {
   return !(hasOffset && column.kind === 'timestamp_ntz') && putInstant(column, row, seconds - offsetSeconds, micros);
 }
 
+export function isTime({ kind }: Column): boolean {
+  return kind === 'date' || kind === 'timestamp' || kind === 'timestamp_ntz';
+}
+
 export function putInstant(column: Column, row: number, seconds: number, micros: number): boolean {
   if (seconds < MIN_SECONDS || seconds > MAX_SECONDS) return false;
   column.setLong(row, seconds, 1e6, micros);

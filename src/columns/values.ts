@@ -1,11 +1,13 @@
 import { Seen, type Shape } from '../schema/shape.js';
 import type { Bytes } from './bytes.js';
 import type { Column } from './column.js';
+import type { Notation } from './notation.js';
 import { isInteger, observeScanned, putScanned, scanNumber, scanned } from './numbers.js';
 import { putInstant, putScannedTime, scannedTime, scanTime } from './times.js';
 
 // The type rules of every format. Each `put` stores a value, or returns false and stores nothing if the column's
-// type would change it. Each `observe` notes which type the value would need.
+// type would change it. Each `observe` notes which type the value would need. With no `notation`, numbers are written
+// as in JSON and times as in ISO 8601.
 
 /** A Map, since an object would also answer to `constructor`. */
 const NON_FINITE = new Map([
@@ -14,8 +16,9 @@ const NON_FINITE = new Map([
   ...['-Infinity', '-Inf', '-inf', '-INF'].map((name) => [name, -Infinity] as const),
 ]);
 
-function nonFinite(from: Bytes, start: number, end: number): number | undefined {
-  return end - start <= 9 ? NON_FINITE.get(from.text(start, end)) : undefined;
+function nonFinite(from: Bytes, start: number, end: number, notation?: Notation): number | undefined {
+  const own = notation?.nonFinite?.get(from.text(start, end));
+  return own ?? (end - start <= 9 ? NON_FINITE.get(from.text(start, end)) : undefined);
 }
 
 /** A number that `scanNumber` has just read, in a format that tells numbers from strings. */
@@ -38,7 +41,14 @@ export function putBoolean(column: Column, row: number, value: boolean): boolean
 }
 
 /** A string, in a format that tells strings from numbers: `"7"` is no BIGINT. */
-export function putString(column: Column, row: number, from: Bytes, start: number, end: number): boolean {
+export function putString(
+  column: Column,
+  row: number,
+  from: Bytes,
+  start: number,
+  end: number,
+  notation?: Notation,
+): boolean {
   switch (column.kind) {
     case 'string':
       column.setBytes(row, from, start, end);
@@ -46,13 +56,16 @@ export function putString(column: Column, row: number, from: Bytes, start: numbe
     case 'timestamp':
     case 'date':
     case 'timestamp_ntz':
-      return scanTime(from.buffer, start, end) && putScannedTime(column, row);
+      return (
+        (notation ? notation.scanTime(column.kind, from, start, end) : scanTime(from.buffer, start, end)) &&
+        putScannedTime(column, row)
+      );
     case 'decimal':
       // Writers quote decimals to keep them exact.
-      return column.declared && isNumber(from, start, end) && putScanned(column, row, from.buffer, start, end);
+      return column.declared && putNumeral(column, row, from, start, end, notation);
     case 'double':
     case 'float': {
-      const value = nonFinite(from, start, end);
+      const value = nonFinite(from, start, end, notation);
       if (value !== undefined) column.setDouble(row, value);
       return value !== undefined;
     }
@@ -69,7 +82,14 @@ export function putString(column: Column, row: number, from: Bytes, start: numbe
 }
 
 /** Text whose type is up to the column: a CSV cell, a partition value or a map's key. */
-export function putText(column: Column, row: number, from: Bytes, rawStart: number, rawEnd: number): boolean {
+export function putText(
+  column: Column,
+  row: number,
+  from: Bytes,
+  rawStart: number,
+  rawEnd: number,
+  notation?: Notation,
+): boolean {
   if (column.kind === 'string' || column.kind === 'binary') {
     column.setBytes(row, from, rawStart, rawEnd);
     return true;
@@ -84,15 +104,29 @@ export function putText(column: Column, row: number, from: Bytes, rawStart: numb
     case 'timestamp':
     case 'date':
     case 'timestamp_ntz':
-      return putString(column, row, from, start, end);
+      return putString(column, row, from, start, end, notation);
     case 'boolean': {
       const value = booleanOf(from, start, end);
       return value !== undefined && putBoolean(column, row, value);
     }
     default:
-      if (isNumber(from, start, end)) return putScanned(column, row, from.buffer, start, end);
-      return putString(column, row, from, start, end);
+      // The user's word for NaN may look like a number, as -999 does.
+      if (notation?.nonFinite && putString(column, row, from, start, end, notation)) return true;
+      return putNumeral(column, row, from, start, end, notation) || putString(column, row, from, start, end, notation);
   }
+}
+
+function putNumeral(
+  column: Column,
+  row: number,
+  from: Bytes,
+  start: number,
+  end: number,
+  notation?: Notation,
+): boolean {
+  if (!notation?.rewritesNumbers) return isNumber(from, start, end) && putScanned(column, row, from.buffer, start, end);
+  const plain = notation.plainNumber(from, start, end);
+  return plain !== undefined && putNumeral(column, row, plain, 0, plain.length);
 }
 
 export function skipBlanks(buffer: Buffer, start: number, end: number): number {
@@ -117,18 +151,36 @@ function booleanOf(from: Bytes, start: number, end: number): boolean | undefined
   return end - start === 5 && lowered === 0x66616c73 && (from.buffer[end - 1] | 0x20) === 0x65 ? false : undefined;
 }
 
-export function observeString(shape: Shape, from: Bytes, start: number, end: number, inferTimes: boolean): void {
+export function observeString(
+  shape: Shape,
+  from: Bytes,
+  start: number,
+  end: number,
+  inferTimes: boolean,
+  notation?: Notation,
+): void {
   if (start === end) shape.seen |= Seen.emptyString;
+  else if (inferTimes && notation) shape.seen |= notation.timeSeen(from, start, end) || Seen.string;
   else if (inferTimes && scanTime(from.buffer, start, end))
     shape.seen |= scannedTime.hasTime ? Seen.timestamp : Seen.date;
   else shape.seen |= Seen.string;
 }
 
-export function observeText(shape: Shape, from: Bytes, rawStart: number, rawEnd: number): void {
+export function observeText(shape: Shape, from: Bytes, rawStart: number, rawEnd: number, notation?: Notation): void {
   const start = skipBlanks(from.buffer, rawStart, rawEnd);
   const end = dropBlanks(from.buffer, start, rawEnd);
-  if (isNumber(from, start, end)) observeScanned(shape, from.buffer, end);
-  else if (booleanOf(from, start, end) !== undefined) shape.seen |= Seen.boolean;
-  else if (nonFinite(from, start, end) !== undefined) shape.seen |= Seen.floating;
-  else observeString(shape, from, start, end, true);
+  if (observeNumeral(shape, from, start, end, notation)) return;
+  if (booleanOf(from, start, end) !== undefined) shape.seen |= Seen.boolean;
+  else if (nonFinite(from, start, end, notation) !== undefined) shape.seen |= Seen.floating;
+  else observeString(shape, from, start, end, true, notation);
+}
+
+function observeNumeral(shape: Shape, from: Bytes, start: number, end: number, notation?: Notation): boolean {
+  if (notation?.rewritesNumbers) {
+    const plain = notation.plainNumber(from, start, end);
+    return plain !== undefined && observeNumeral(shape, plain, 0, plain.length);
+  }
+  if (!isNumber(from, start, end)) return false;
+  observeScanned(shape, from.buffer, end);
+  return true;
 }

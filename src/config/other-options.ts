@@ -8,11 +8,12 @@ export const ALIASES: Record<string, string> = {
   parserCaseSensitive: 'readerCaseSensitive',
 };
 
+const ONLY_FOR_WRITING = { why: 'It is an option for writing XML.' };
+
 /** Accepted with a warning, as they cannot matter here. `quietFor` is the value that asks for what happens anyway. */
 export const NEEDLESS: Record<string, { why: string; quietFor?: string }> = {
   schemaLocation: { why: 'The schema is kept in the checkpoint.' },
   mergeSchema: { why: "The table's schema always follows the stream's." },
-  multiLine: { why: 'Records may always span lines.', quietFor: 'true' },
   recursiveFileLookup: { why: 'Folders are always searched to any depth.', quietFor: 'true' },
   ignoreMissingFiles: {
     why: 'A file that vanishes is recorded as missing, and never stops the stream.',
@@ -20,11 +21,25 @@ export const NEEDLESS: Record<string, { why: string; quietFor?: string }> = {
   },
   useIncrementalListing: { why: 'Every listing is a full one, so that no file is missed.', quietFor: 'false' },
   validateOptions: { why: 'Options are always checked.', quietFor: 'true' },
+  samplingRatio: { why: 'Every row counts towards the schema.', quietFor: '1.0' },
+  inputBufferSize: { why: 'The buffer grows to fit a record, up to maxRecordSize.' },
+  maxNumLen: { why: 'A number of any length is read in linear time, and rescued if it does not fit.' },
+  maxStringLen: { why: 'Strings are bounded by maxRecordSize.' },
+  upgradeExceptionAsBadRecord: { why: 'A value that does not fit its column is always rescued.', quietFor: 'false' },
+  timeFormat: { why: 'There is no TIME type, so a time of day is a STRING.' },
+  extension: { why: 'With format set, a file may have any name. To choose files by name, set pathGlobFilter.' },
+  rootTag: ONLY_FOR_WRITING,
+  declaration: ONLY_FOR_WRITING,
+  arrayElementName: ONLY_FOR_WRITING,
+  validateName: ONLY_FOR_WRITING,
+  compression: { why: "Compression is recognised from each file's first bytes or its name." },
   listOnStart: { why: 'Every start lists the source in full.', quietFor: 'true' },
 };
 
 export const REFUSED: Record<string, string> = {
   useManagedFileEvents: 'It needs Databricks.',
   'databricks.serviceCredential': "It needs Databricks. Use the cloud SDK's own credentials.",
+  rowValidationXSDPath:
+    'Rows are not checked against an XSD. Give the types as schemaHints, and what does not fit is rescued.',
   singleVariantColumn: 'There is no VARIANT type. Leave inferColumnTypes off to keep nested values as JSON text.',
 };

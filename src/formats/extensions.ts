@@ -1,6 +1,13 @@
 import { TYPED_EXTENSIONS } from './typed/extensions.js';
 
-const EXTENSIONS = { json: ['json', 'jsonl', 'ndjson'], csv: ['csv', 'tsv', 'psv'], ...TYPED_EXTENSIONS } as const;
+const EXTENSIONS = {
+  json: ['json', 'jsonl', 'ndjson'],
+  csv: ['csv', 'tsv', 'psv'],
+  xml: ['xml'],
+  text: [],
+  binaryFile: [],
+  ...TYPED_EXTENSIONS,
+} as const;
 
 export type Format = keyof typeof EXTENSIONS;
 

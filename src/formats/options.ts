@@ -1,48 +1,136 @@
 import { z } from 'zod';
+import { TimePattern } from '../columns/time-pattern.js';
+import { TimeZone } from '../columns/time-zone.js';
 import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
-import { FORMATS } from './extensions.js';
+import { FORMATS, type Format } from './extensions.js';
+import { parsePathPattern } from './partitions.js';
 import { typedOptions } from './typed/options.js';
 
-/** A tab is hard to type in a shell, so `\t` stands for one, as in Spark. */
-const separator = parsedBy(
-  (text) => (/^[^\r\n\0]+$/.test(text) ? text.replaceAll('\\t', '\t') : undefined),
-  'one or more characters, with no line break',
-);
+const CONTROLS: Record<string, string> = { t: '\t', n: '\n', r: '\r' };
+
+/** Control characters are hard to type in a shell, so `\t` and `\u0001` stand for them, as in Spark. */
+function withControls(text: string): string {
+  return text.replace(/\\(?:([tnr])|u([\da-fA-F]{4}))/g, (_, letter, code) =>
+    letter ? CONTROLS[letter] : String.fromCharCode(Number.parseInt(code, 16)),
+  );
+}
+
+const matching = (valid: RegExp, expected: string) => parsedBy((text) => valid.exec(withControls(text))?.[0], expected);
 
 /** As a byte, or 0 for none. */
-const character = parsedBy(
-  (text) => (/^(\0|[!-~]?)$/.test(text) ? (text.codePointAt(0) ?? 0) : undefined),
-  'one ASCII character, or empty for none',
+const character = matching(/^(\0|[!-~]?)$/, 'one ASCII character, or empty for none').transform(
+  (text) => text.codePointAt(0) ?? 0,
 );
 
-/** The options that decide how bytes become rows. When one changes, failed files are tried again. */
-export const readingOptions = z.object({
+/** Kept as text, since options travel to other threads. */
+const timePattern = parsedBy((text) => new TimePattern(text) && text, 'a pattern').optional();
+
+const locale = parsedBy((text) => {
+  // Auto Loader spells its default as a country.
+  const tag = text === 'US' ? 'en-US' : text.replaceAll('_', '-');
+  return /^[a-z]{2,3}(-\w{2,8})*$/i.test(tag) ? Intl.NumberFormat.supportedLocalesOf(tag)[0] : undefined;
+}, 'a language tag such as de-DE');
+
+const anyFormat = {
   format: choice(...FORMATS).optional(),
-  encoding: parsedBy((name) => new TextDecoder(name).encoding, 'an encoding').prefault('utf-8'),
+  pathPattern: parsedBy(parsePathPattern, 'a pattern').optional(),
   mode: choice('PERMISSIVE', 'DROPMALFORMED', 'FAILFAST').default('PERMISSIVE'),
   columnNameOfCorruptRecord: z.string().min(1).default('_corrupt_record'),
-  maxRecordSize: byteSize.prefault('64m'),
+  maxRecordSize: byteSize.pipe(z.number().max(2 ** 30, 'must be at most 1g')).prefault('64m'),
   maxCompressionRatio: integer(1).default(1000),
+  maxNestingDepth: integer(1).pipe(z.number().max(1000)).default(500),
+  timeZone: parsedBy((id) => TimeZone.named(id) && id, 'a zone such as Europe/Oslo or +01:00').optional(),
+};
 
+const encoding = { encoding: parsedBy((name) => new TextDecoder(name).encoding, 'an encoding').prefault('utf-8') };
+const lineSep = { lineSep: matching(/^[^\0]{1,16}$/, 'from 1 to 16 characters').optional() };
+const multiLine = { multiLine: flag.default(true) };
+const nullValue = { nullValue: z.string().optional() };
+
+const notation = {
+  dateFormat: timePattern,
+  timestampFormat: timePattern,
+  timestampNTZFormat: timePattern,
+  enableDateTimeParsingFallback: flag.default(false),
+  preferDate: flag.default(true),
+  locale: locale.optional(),
+  nanValue: z.string().min(1).optional(),
+  positiveInf: z.string().min(1).optional(),
+  negativeInf: z.string().min(1).optional(),
+};
+
+const json = {
+  ...encoding,
+  ...lineSep,
+  ...multiLine,
+  ...notation,
   recordsPath: parsedBy(
     (path) => (/^[^.]+(\.[^.]+)*$/.test(path) ? path.split('.') : undefined),
     'a path such as data.items',
   ).optional(),
   inferTimestamp: flag.default(false),
-  maxNestingDepth: integer(1).pipe(z.number().max(1000)).default(500),
+  allowBackslashEscapingAnyCharacter: flag.default(false),
+  allowComments: flag.default(false),
+  allowNonNumericNumbers: flag.default(true),
+  allowNumericLeadingZeros: flag.default(false),
+  allowSingleQuotes: flag.default(true),
+  allowUnquotedControlChars: flag.default(false),
+  allowUnquotedFieldNames: flag.default(false),
+};
 
-  sep: separator.optional(),
+const csv = {
+  ...encoding,
+  ...lineSep,
+  ...multiLine,
+  ...notation,
+  ...nullValue,
+  sep: matching(/^[^\r\n\0]+$/, 'one or more characters, with no line break').optional(),
   quote: character.prefault('"'),
   escape: character.optional(),
+  charToEscapeQuoteEscaping: character.optional(),
+  unescapedQuoteHandling: choice(
+    'STOP_AT_DELIMITER',
+    'BACK_TO_DELIMITER',
+    'STOP_AT_CLOSING_QUOTE',
+    'SKIP_VALUE',
+    'RAISE_ERROR',
+  ).optional(),
   comment: character.prefault(''),
   header: flag.optional(),
   skipRows: integer(0).optional(),
-  nullValue: z.string().optional(),
+  enforceSchema: flag.default(false),
+  failOnUnknownFields: flag.default(false),
+  failOnWidenedFields: flag.default(false),
+  emptyValue: z.string().optional(),
   ignoreLeadingWhiteSpace: flag.default(false),
   ignoreTrailingWhiteSpace: flag.default(false),
   maxColumns: integer(1).default(20480),
+  maxCharsPerColumn: integer(-1).default(-1),
+};
 
-  ...typedOptions,
-});
+const xml = {
+  ...encoding,
+  ...notation,
+  ...nullValue,
+  rowTag: matching(/^[^\s<>/]+$/, "an element's name, without < and >").optional(),
+  attributePrefix: z.string().default('_'),
+  valueTag: z.string().min(1).default('_VALUE'),
+  excludeAttribute: flag.default(false),
+  ignoreSurroundingSpaces: flag.default(true),
+  ignoreNamespace: flag.default(false),
+};
+
+const text = { ...encoding, ...lineSep, wholeText: flag.default(false) };
+
+/** The options that decide how bytes become rows. When one changes, failed files are tried again. */
+export const readingOptions = z.object({ ...anyFormat, ...json, ...csv, ...xml, ...text, ...typedOptions });
 
 export type ReadingOptions = z.infer<typeof readingOptions>;
+
+const OWN_OPTIONS = Object.entries({ json, csv, xml, text });
+
+/** Whether `name` is an option of other formats only. */
+export function isForOtherFormats(name: string, format: Format): boolean {
+  const own = OWN_OPTIONS.find(([it]) => it === format)?.[1] ?? (format === 'binaryFile' ? {} : typedOptions);
+  return name in readingOptions.shape && !(name in anyFormat) && !(name in own);
+}

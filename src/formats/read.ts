@@ -1,3 +1,4 @@
+import { Notation } from '../columns/notation.js';
 import type { Rows } from '../columns/rows.js';
 import { FileError } from '../errors.js';
 import { readArchive } from './archive.js';
@@ -8,6 +9,7 @@ import { codecOf, isZip, MAGIC_LENGTH } from './decompress.js';
 import { type Format, formatOfName } from './extensions.js';
 import { readJson } from './json/read.js';
 import type { ReadingOptions } from './options.js';
+import { readBinaryFile, readText } from './plain.js';
 import { TextWindow } from './text-window.js';
 import { TYPED_READERS } from './typed/readers.js';
 
@@ -30,7 +32,11 @@ export interface ReadContext {
 
 export type Reader = (input: Input, rows: Rows, context: ReadContext) => Promise<void>;
 
-function textReader(read: (window: TextWindow, rows: Rows, context: ReadContext) => Promise<void>): Reader {
+/** `isUntyped` if the format does not tell numbers from strings. */
+function textReader(
+  read: (window: TextWindow, rows: Rows, context: ReadContext) => Promise<void>,
+  isUntyped = false,
+): Reader {
   return async (input, rows, context) => {
     const source = new ByteSource(input.read());
     try {
@@ -43,20 +49,27 @@ function textReader(read: (window: TextWindow, rows: Rows, context: ReadContext)
         chunks = guard.output(codec(input.guard ? chunks : guard.input(chunks)));
       }
       const window = new TextWindow(chunks, context.options, input.sampleBytes);
-      await window.use(() => read(window, rows, context));
+      await rows.readText(Notation.of(context.options), isUntyped, () => window.use(() => read(window, rows, context)));
     } finally {
       await source.close();
     }
   };
 }
 
-const READERS: Record<Format, Reader> = { json: textReader(readJson), csv: textReader(readCsv), ...TYPED_READERS };
+const READERS: Record<Format, Reader> = {
+  json: textReader(readJson),
+  csv: textReader(readCsv, true),
+  xml: textReader(async (...args) => (await import('./xml/read.js')).readXml(...args), true),
+  text: textReader(readText),
+  binaryFile: readBinaryFile,
+  ...TYPED_READERS,
+};
 
 /** Adds a file's records to `rows`. A FileError is a verdict on the file; any other error is not. */
 export async function readFile(input: Input, rows: Rows, context: ReadContext): Promise<void> {
   const named = formatOfName(input.name);
-  if (named === 'zip') return readArchive(input, rows, context, readFile);
-  const format = context.options.format ?? named;
+  if (named === 'zip' && context.options.format !== 'binaryFile') return readArchive(input, rows, context, readFile);
+  const format = context.options.format ?? (named === 'zip' ? undefined : named);
   if (!format) throw new FileError('Its name does not tell its format. Set the format option.');
   await READERS[format](input, rows, context);
 }

@@ -1,9 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { Bytes } from '../columns/bytes.js';
 import { codeOf, FileError } from '../errors.js';
+import { findLineEnd } from './lines.js';
 import type { ReadingOptions } from './options.js';
 
 class SampleEnd extends Error {}
+
+const RESCANS_PER_BYTE = 16;
 
 let spare: Bytes | undefined;
 
@@ -13,16 +16,20 @@ export class TextWindow {
   position = 0;
   /** No more bytes will come. */
   ended = false;
+  /** Undefined where CR, LF and CRLF all end a line. */
+  readonly lineSep: Buffer | undefined;
   private dropped = 0;
+  private rescanned = 0;
   private validated = 0;
   private readonly chunks: AsyncIterator<Uint8Array>;
 
   constructor(
     chunks: AsyncIterable<Uint8Array>,
-    private readonly options: Pick<ReadingOptions, 'encoding' | 'maxRecordSize'>,
+    private readonly options: Pick<ReadingOptions, 'encoding' | 'maxRecordSize' | 'lineSep'>,
     private readonly sampleBytes = Infinity,
   ) {
     spare = undefined;
+    this.lineSep = options.lineSep === undefined ? undefined : Buffer.from(options.lineSep);
     this.bytes.set('');
     this.chunks = (options.encoding === 'utf-8' ? chunks : toUtf8(chunks, options.encoding))[Symbol.asyncIterator]();
   }
@@ -56,6 +63,28 @@ export class TextWindow {
     return found;
   }
 
+  /** Where the line ends, before its separator. -1 if the window ends too soon to tell. */
+  lineEnd(start: number): number {
+    return findLineEnd(this.bytes, start, this.lineSep, this.ended);
+  }
+
+  /** From the position up to `end`, less the line breaks that it ends with. */
+  recordText(end: number): string {
+    const { buffer } = this.bytes;
+    let last = end;
+    while (last > this.position && (buffer[last - 1] === 0x0a || buffer[last - 1] === 0x0d)) last--;
+    return this.bytes.text(this.position, last);
+  }
+
+  /** For bytes up to `end` that were read in vain. If every broken record runs far on, the time would be quadratic. */
+  countRescan(end: number): void {
+    this.rescanned += end - this.position;
+    if (this.rescanned <= RESCANS_PER_BYTE * this.offsetOf(this.position) + 2 * this.options.maxRecordSize) return;
+    throw new FileError(
+      `Near byte ${this.offsetOf(this.position)}, so many quotes or brackets are left open that its records cannot be told apart. Repair it there.`,
+    );
+  }
+
   /** Ends the reading here if this is a sample and it is large enough. Called between records. */
   checkSample(rows: number): void {
     if (rows > 0 && this.offsetOf(this.position) >= this.sampleBytes) throw new SampleEnd();
@@ -76,7 +105,7 @@ export class TextWindow {
     if (end - start <= this.options.maxRecordSize) return;
     throw new FileError(
       `The record at byte ${this.offsetOf(start)} is larger than maxRecordSize (${this.options.maxRecordSize} bytes). ` +
-        'Look there for an unclosed quote or bracket, set recordsPath if the rows are inside it, or raise the limit.',
+        'Look there for an unclosed quote, bracket or tag, set recordsPath or rowTag if the rows are inside it, or raise the limit.',
     );
   }
 

@@ -1,12 +1,15 @@
+import { DECIMAL_COMMA, GROUPED } from '../../columns/advice.js';
 import type { Bytes } from '../../columns/bytes.js';
+import { POINT_OR_THOUSANDS } from '../../columns/notation.js';
 import { FileError } from '../../errors.js';
-import { CsvScanner, type Dialect } from './scanner.js';
+import { CsvScanner, type Dialect, RUNAWAY_QUOTE } from './scanner.js';
 
-// What the first rows of a file say about its separator and about a title above its header.
+// What the first rows of a file say about its separator, a title above its header, and its numbers.
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const PREVIEW_ROWS = 24;
 const MAX_TITLE_ROWS = 10;
+const YEAR = /^(19|20)\d\d$/;
 
 interface PreviewRow {
   /** Trimmed, and without empty ones at the end. */
@@ -24,6 +27,8 @@ export interface Layout {
   start: number;
   /** The text passed over before it. */
   title?: string;
+  /** The first rows from `start`, as trimmed cells. */
+  rows: string[][];
 }
 
 export interface LayoutClues {
@@ -39,7 +44,11 @@ export interface LayoutClues {
 export function findLayout(head: Bytes, isWhole: boolean, clues: LayoutClues): Layout {
   const present = SEPARATORS.filter((sep) => sep === ',' || head.buffer.subarray(0, head.length).includes(sep));
   const readings = (clues.sep === undefined ? present : [clues.sep]).map((sep) => {
-    const rows = preview(new CsvScanner(head, { ...clues.dialect, sep, maxColumns: Infinity }), head, isWhole);
+    const rows = preview(
+      new CsvScanner(head, { ...clues.dialect, sep, maxColumns: Infinity, strayQuotes: undefined }),
+      head,
+      isWhole,
+    );
     const header = clues.mayHaveTitle ? headerIndex(rows, clues) : 0;
     return { sep, rows, header, score: scoreOf(rows.slice(header), header) };
   });
@@ -49,11 +58,12 @@ export function findLayout(head: Bytes, isWhole: boolean, clues: LayoutClues): L
     const [one, other] = [best.sep, second.sep].map((sep) => JSON.stringify(sep));
     throw new FileError(`Its columns could be separated by ${one} or by ${other}. Say which with the sep option.`);
   }
-  if (best.header === 0) return { sep: best.sep, start: 0 };
+  const rows = best.rows.slice(best.header).map((row) => row.cells);
+  if (best.header === 0) return { sep: best.sep, start: 0, rows };
 
   const header = best.rows[best.header];
   const title = head.text(0, header.start).trim().replace(/\s+/g, ' ').slice(0, 80);
-  if (isCertainHeader(best.rows, best.header, clues)) return { sep: best.sep, start: header.start, title };
+  if (isCertainHeader(best.rows, best.header, clues)) return { sep: best.sep, start: header.start, title, rows };
   throw new FileError(
     `"${title}" may be a title, with the header on line ${header.line + 1}. If it is, set skipRows=${header.line}; ` +
       'if the first line is the header, set skipRows=0.',
@@ -64,6 +74,10 @@ function preview(scanner: CsvScanner, head: Bytes, isWhole: boolean): PreviewRow
   const rows: PreviewRow[] = [];
   for (let start = 0, line = 0; start < head.length && rows.length < PREVIEW_ROWS; line++) {
     let end = scanner.scanRow(start, isWhole);
+    if (end === RUNAWAY_QUOTE && rows.length > 0) {
+      start = scanner.skipLine(start, true);
+      continue;
+    }
     if (end < 0 && rows.length > 0) break;
     // A header longer than `head` still shows its separator.
     if (end < 0) end = head.length;
@@ -94,7 +108,7 @@ function headerIndex(rows: PreviewRow[], clues: LayoutClues): number {
   for (let index = 1; index < Math.min(rows.length, MAX_TITLE_ROWS + 1); index++) {
     const names = filled(rows[index]);
     // Under a header of several names, a wider row is more likely data with surplus cells.
-    const isPlausible = widest === 1 || isTyped(rows, index) || rows[index].line > index;
+    const isPlausible = widest === 1 || isTyped(cellsFrom(rows, index)) || rows[index].line > index;
     if (names.length > widest && looksLikeNames(names) && isPlausible && fitsBody(rows, index)) return index;
     widest = Math.max(widest, names.length);
   }
@@ -103,7 +117,7 @@ function headerIndex(rows: PreviewRow[], clues: LayoutClues): number {
 
 /** Names may be years, but not most of them, and not the first. */
 function looksLikeNames(names: string[]): boolean {
-  const values = names.filter((name) => looksLikeValue(name) && !/^(19|20)\d\d$/.test(name));
+  const values = names.filter((name) => looksLikeValue(name) && !YEAR.test(name));
   return values.length === 0 && !looksLikeValue(names[0]);
 }
 
@@ -113,15 +127,31 @@ function fitsBody(rows: PreviewRow[], index: number): boolean {
   return body.length === 0 ? filled(rows[0]).length === 1 : 2 * fitting.length >= body.length;
 }
 
-/** Whether a name in this row heads a column of numbers or dates, which no row of data would. */
-function isTyped(rows: PreviewRow[], index: number): boolean {
-  return rows[index].cells.some((name, column) => {
-    const below = rows.slice(index + 1).flatMap((row) => row.cells[column] || []);
+const cellsFrom = (rows: PreviewRow[], index: number) => rows.slice(index).map((row) => row.cells);
+
+/** Whether a name in the first row heads a column of numbers or dates, which no row of data would. */
+function isTyped([names, ...body]: string[][]): boolean {
+  return names.some((name, column) => {
+    const below = body.flatMap((cells) => cells[column] || []);
     return name !== '' && !looksLikeValue(name) && below.length > 0 && below.every(looksLikeValue);
   });
 }
 
+/** A cell that shows the first row to be data, if there is one. */
+export function valueInHeader({ rows }: Layout): string | undefined {
+  if (rows.length === 0 || isTyped(rows)) return undefined;
+  return rows[0].find((cell, column) => looksLikeValue(cell) && (column === 0 || !YEAR.test(cell)));
+}
+
+/** Whether some number has a decimal comma, and none has what can only be a decimal point. */
+export function hasDecimalCommas({ rows, sep }: Layout): boolean {
+  const cells = rows.flat();
+  // Between commas, a quoted 1,234 is more likely an English thousand.
+  const hasComma = cells.some((cell) => DECIMAL_COMMA.test(cell) && (sep !== ',' || !GROUPED.test(cell)));
+  return hasComma && !cells.some((cell) => /^-?\d[\d,]*\.\d+$/.test(cell) && !POINT_OR_THOUSANDS.test(cell));
+}
+
 function isCertainHeader(rows: PreviewRow[], index: number, clues: LayoutClues): boolean {
   if (filled(rows[index]).every(clues.isColumn)) return true;
-  return isTyped(rows, index) && rows.slice(0, index).every((row) => filled(row).length === 1);
+  return isTyped(cellsFrom(rows, index)) && rows.slice(0, index).every((row) => filled(row).length === 1);
 }

@@ -1,13 +1,21 @@
 import { Bytes } from '../../columns/bytes.js';
 import { skipBlanks } from '../../columns/values.js';
 import { FileError } from '../../errors.js';
+import { afterLineEnd, findLineEnd } from '../lines.js';
+import type { ReadingOptions } from '../options.js';
 
-/** `quote`, `escape` and `comment` are bytes, or 0 for none. */
+/** `quote`, the escapes and `comment` are bytes, or 0 for none. */
 export interface Dialect {
   sep: string;
   quote: number;
   escape: number;
+  /** Before `escape`, it makes that stand for itself. */
+  escapeOfEscape: number;
   comment: number;
+  /** Undefined where CR, LF and CRLF all end a row. */
+  lineSep: Buffer | undefined;
+  multiLine: boolean;
+  strayQuotes: ReadingOptions['unescapedQuoteHandling'];
   /** A quote may follow blanks at the start of a cell. */
   skipsLeadingBlanks: boolean;
   maxColumns: number;
@@ -18,16 +26,21 @@ export const NEEDS_MORE = -1;
 export const UNCLOSED_QUOTE = -2;
 /** A quoted cell ran over a line break and did not end properly, so its opening quote may be a stray one. */
 export const RUNAWAY_QUOTE = -3;
+export const STRAY_QUOTE = -4;
 
 const PLAIN = 0;
 const QUOTED = 1;
 const ESCAPED = 2;
+/** As it stands, with a stray quote in it. */
+const STRAY = 3;
 
 /** Splits a row of sealed bytes into cells, without copying them. */
 export class CsvScanner {
   count = 0;
   /** A quoted cell went on after its closing quote, and was taken as it stands. */
   sawStrayQuote = false;
+  /** How far the scanner had got when it gave up on a row. */
+  failedAt = 0;
   /** The cell last passed to `select`. */
   text: Bytes;
   textStart = 0;
@@ -35,6 +48,10 @@ export class CsvScanner {
   /** Start, end and kind of each cell. */
   private cells = new Int32Array(3 * 64);
   private readonly sep: Buffer;
+  /** The first byte of `lineSep`, four times; or of `sep`, if there is none. */
+  private readonly lineSeps: number;
+  private lineSearchedFrom = 0;
+  private lineEnd = -1;
   private readonly scratch = new Bytes();
 
   constructor(
@@ -42,14 +59,16 @@ export class CsvScanner {
     readonly dialect: Dialect,
   ) {
     this.sep = Buffer.from(dialect.sep);
+    this.lineSeps = Math.imul((dialect.lineSep ?? this.sep)[0], 0x01010101);
     this.text = input;
   }
 
   /** Scans the row at `start`, and returns where the next begins. A comment is a row of no cells. */
   scanRow(start: number, ended: boolean): number {
     const { buffer, length } = this.input;
-    const { quote, comment, skipsLeadingBlanks } = this.dialect;
+    const { quote, comment, lineSep, skipsLeadingBlanks } = this.dialect;
     this.count = 0;
+    this.lineEnd = -1;
     if (comment !== 0 && buffer[start] === comment) return this.skipLine(start, ended);
     for (let at = start; ; at += this.sep.length) {
       const first = skipsLeadingBlanks && this.sep[0] > 0x20 ? skipBlanks(buffer, at, length) : at;
@@ -60,15 +79,15 @@ export class CsvScanner {
         at = this.cellEnd(first);
         this.push(first, at, PLAIN);
       }
-      if (buffer[at] !== this.sep[0]) return this.afterLineEnd(at, ended);
+      if (buffer[at] !== this.sep[0] || (lineSep !== undefined && this.isAt(lineSep, at)))
+        return afterLineEnd(this.input, at, lineSep, ended);
     }
   }
 
   skipLine(start: number, ended: boolean): number {
-    const { buffer, length } = this.input;
-    let at = start;
-    while (at < length && buffer[at] !== 0x0a && buffer[at] !== 0x0d) at++;
-    return this.afterLineEnd(at, ended);
+    const { lineSep } = this.dialect;
+    const end = findLineEnd(this.input, start, lineSep, ended);
+    return end < 0 ? NEEDS_MORE : afterLineEnd(this.input, end, lineSep, ended);
   }
 
   /** Points `text` at a cell's value, and tells whether it was in quotes. */
@@ -78,7 +97,11 @@ export class CsvScanner {
     this.textStart = this.cells[3 * index];
     this.textEnd = this.cells[3 * index + 1];
     if (kind === ESCAPED) this.unescape();
-    return kind !== PLAIN;
+    return kind === QUOTED || kind === ESCAPED;
+  }
+
+  hasStrayQuote(index: number): boolean {
+    return this.cells[3 * index + 2] === STRAY;
   }
 
   /** An empty line, or the bare separators that a spreadsheet writes for an empty row. */
@@ -98,13 +121,6 @@ export class CsvScanner {
     });
   }
 
-  private afterLineEnd(at: number, ended: boolean): number {
-    const { buffer, length } = this.input;
-    // A carriage return at the very end may be half of a CRLF.
-    if (!ended && at + (buffer[at] === 0x0d ? 1 : 0) >= length) return NEEDS_MORE;
-    return Math.min(length, at + (buffer[at] === 0x0d && buffer[at + 1] === 0x0a ? 2 : 1));
-  }
-
   /** The next separator, line end, or the end of the input. Four bytes at a time, since most bytes pass here. */
   private cellEnd(start: number): number {
     const { view } = this.input;
@@ -112,7 +128,9 @@ export class CsvScanner {
     for (let at = start; ; ) {
       const word = view.getInt32(at, true);
       const other = word ^ separators;
-      const flags = (((other - 0x01010101) & ~other) | ((word - 0x0e0e0e0e) & ~word)) & 0x80808080;
+      const line = word ^ this.lineSeps;
+      const flags =
+        (((other - 0x01010101) & ~other) | ((line - 0x01010101) & ~line) | ((word - 0x0e0e0e0e) & ~word)) & 0x80808080;
       if (flags === 0) at += 4;
       else {
         at += (31 - Math.clz32(flags & -flags)) >> 3;
@@ -123,49 +141,83 @@ export class CsvScanner {
   }
 
   private endsCell(at: number): boolean {
-    const { buffer, length } = this.input;
-    const sep = this.sep;
-    const byte = buffer[at];
-    if (byte !== sep[0]) return byte === 0x0a || byte === 0x0d || at >= length;
-    for (let index = 1; index < sep.length; index++) if (buffer[at + index] !== sep[index]) return false;
+    const byte = this.input.buffer[at];
+    if (byte === this.sep[0] && (this.sep.length === 1 || this.isAt(this.sep, at))) return true;
+    const { lineSep } = this.dialect;
+    return (lineSep === undefined ? byte === 0x0a || byte === 0x0d : this.isAt(lineSep, at)) || at >= this.input.length;
+  }
+
+  private isAt(mark: Buffer, at: number): boolean {
+    const { buffer } = this.input;
+    for (let index = 0; index < mark.length; index++) if (buffer[at + index] !== mark[index]) return false;
     return true;
   }
 
   private quotedCell(start: number, ended: boolean): number {
     const { buffer, length } = this.input;
-    const { quote, escape: escapeByte } = this.dialect;
+    const { quote, escape: escapeByte, escapeOfEscape, multiLine } = this.dialect;
+    const limit = multiLine ? length : this.lineEndAfter(start);
     let kind = QUOTED;
     let at = start + 1;
     for (; ; at++) {
-      if (at >= length) return ended ? UNCLOSED_QUOTE : NEEDS_MORE;
+      if (at >= limit)
+        return limit === length && !ended ? NEEDS_MORE : this.fail(limit, multiLine ? UNCLOSED_QUOTE : RUNAWAY_QUOTE);
       const byte = buffer[at];
-      if (byte !== quote && byte !== escapeByte) continue;
+      if (byte !== quote && byte !== escapeByte && byte !== escapeOfEscape) continue;
       if (this.isEscapeAt(at)) {
         kind = ESCAPED;
         at++;
       } else if (byte === quote) break;
     }
     const end = this.endsCell(at + 1) ? at + 1 : skipBlanks(buffer, at + 1, length);
-    if (this.endsCell(end)) {
-      this.push(start + 1, at, kind);
-      return end;
-    }
-    const strayEnd = this.cellEnd(at + 1);
-    if (strayEnd >= length && !ended) return NEEDS_MORE;
-    const span = buffer.subarray(start, at);
-    if (span.includes(0x0a) || span.includes(0x0d)) return RUNAWAY_QUOTE;
-    this.sawStrayQuote = true;
-    this.push(start, strayEnd, PLAIN);
-    return strayEnd;
+    if (!this.endsCell(end)) return this.strayCell(start, at, ended);
+    this.push(start + 1, at, kind);
+    return end;
   }
 
-  /** A doubled quote, or the escape character before a quote or itself. */
+  /** A cell that opens with a quote, and goes on after the one at `stray`. */
+  private strayCell(start: number, stray: number, ended: boolean): number {
+    const { buffer, length } = this.input;
+    const { quote, strayQuotes } = this.dialect;
+    const lineEnd = this.lineEndAfter(start);
+    if (this.lineEndAfter(stray) === length && !ended) return NEEDS_MORE;
+    if (lineEnd < stray) return this.fail(stray, RUNAWAY_QUOTE);
+    if (strayQuotes === 'RAISE_ERROR') return STRAY_QUOTE;
+    let end = this.cellEnd(strayQuotes === 'BACK_TO_DELIMITER' ? start : stray + 1);
+    if (strayQuotes === 'STOP_AT_CLOSING_QUOTE') {
+      for (; buffer[end - 1] !== quote; end = this.cellEnd(end + this.sep.length)) {
+        if (end >= lineEnd) return this.fail(end, RUNAWAY_QUOTE);
+      }
+      this.push(start + 1, end - 1, ESCAPED);
+    } else this.push(start, end, STRAY);
+    this.sawStrayQuote = true;
+    return end;
+  }
+
+  /** Remembered for the row, which may have thousands of cells that ask. */
+  private lineEndAfter(at: number): number {
+    if (at < this.lineSearchedFrom || at > this.lineEnd) {
+      this.lineSearchedFrom = at;
+      this.lineEnd = findLineEnd(this.input, at, this.dialect.lineSep, true);
+    }
+    return this.lineEnd;
+  }
+
+  private fail(at: number, reason: number): number {
+    this.failedAt = at;
+    return reason;
+  }
+
+  /** A doubled quote, the escape character before a quote, or the escape character escaped. */
   private isEscapeAt(at: number): boolean {
     const { buffer } = this.input;
-    const { quote, escape: escapeByte } = this.dialect;
+    const { quote, escape: escapeByte, escapeOfEscape } = this.dialect;
     const byte = buffer[at];
     if (byte === quote) return buffer[at + 1] === quote;
-    return byte === escapeByte && byte !== 0 && (buffer[at + 1] === quote || buffer[at + 1] === byte);
+    if (byte === 0 || escapeByte === 0) return false;
+    return (
+      (byte === escapeByte && buffer[at + 1] === quote) || (byte === escapeOfEscape && buffer[at + 1] === escapeByte)
+    );
   }
 
   private unescape(): void {

@@ -1,7 +1,9 @@
 import type { Column } from '../../columns/column.js';
 import { Rescued } from '../../columns/rescued.js';
 import type { Rows } from '../../columns/rows.js';
-import { putBoolean, putNumber, putString, putText } from '../../columns/values.js';
+import { isTime } from '../../columns/times.js';
+import { observeString, putBoolean, putNumber, putString, putText } from '../../columns/values.js';
+import type { Shape } from '../../schema/shape.js';
 import type { ReadingOptions } from '../options.js';
 import { type Member, Node } from './members.js';
 import { observeJson } from './observe.js';
@@ -34,7 +36,7 @@ export class JsonDecoder {
     private readonly rows: Rows,
     private readonly options: ReadingOptions,
   ) {
-    this.scanner = new JsonScanner(options.maxNestingDepth);
+    this.scanner = new JsonScanner(options);
     this.root = new Node(rows.root);
   }
 
@@ -148,9 +150,15 @@ export class JsonDecoder {
     }
     const end = scanner.skipString(start);
     if (end < 0) return -1;
-    const fits =
-      scanner.content(start, end) && putString(column, row, scanner.text, scanner.textStart, scanner.textEnd);
-    return fits ? end : this.misfit(column, row, start, end);
+    const { rows } = this;
+    if (
+      scanner.content(start, end) &&
+      putString(column, row, scanner.text, scanner.textStart, scanner.textEnd, rows.notation)
+    )
+      return end;
+    if (isTime(column) || (column.kind === 'decimal' && column.declared))
+      rows.adviseOn(column, scanner.stringValue(start, end));
+    return this.misfit(column, row, start, end);
   }
 
   private container(node: Node, row: number, start: number, depth: number): number {
@@ -267,9 +275,14 @@ export class JsonDecoder {
     return end;
   }
 
+  private readonly observeString = (shape: Shape): void => {
+    const { text, textStart, textEnd } = this.scanner;
+    observeString(shape, text, textStart, textEnd, this.options.inferTimestamp, this.rows.notation);
+  };
+
   private observe(column: Column, key: string | undefined, start: number): void {
     this.rows.observe(column, key, (shape, findings) => {
-      observeJson(this.scanner, start, shape, findings, this.options.inferTimestamp);
+      observeJson(this.scanner, start, shape, findings, this.observeString);
     });
   }
 }

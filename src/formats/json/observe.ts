@@ -1,5 +1,4 @@
 import { observeScanned } from '../../columns/numbers.js';
-import { observeString } from '../../columns/values.js';
 import { elementOf, type Findings, Seen, type Shape } from '../../schema/shape.js';
 import { type JsonScanner, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from './scanner.js';
 
@@ -9,19 +8,25 @@ export function observeJson(
   start: number,
   shape: Shape,
   findings: Findings,
-  inferTimes: boolean,
+  observeContent: (shape: Shape) => void,
 ): number {
   const first = scanner.input.buffer[start];
   if (first === OPEN_OBJECT || first === OPEN_ARRAY) {
     shape.seen |= first === OPEN_OBJECT ? Seen.object : Seen.array;
     return scanner.forEach(start, (at, key) =>
-      observeJson(scanner, at, key === undefined ? elementOf(shape) : findings.field(shape, key), findings, inferTimes),
+      observeJson(
+        scanner,
+        at,
+        key === undefined ? elementOf(shape) : findings.field(shape, key),
+        findings,
+        observeContent,
+      ),
     );
   }
   if (first === QUOTE) {
     const end = scanner.skipString(start);
     if (!scanner.content(start, end)) shape.seen |= Seen.string;
-    else observeString(shape, scanner.text, scanner.textStart, scanner.textEnd, inferTimes);
+    else observeContent(shape);
     return end;
   }
   const end = scanner.skipNumber(start);

@@ -4,6 +4,7 @@ import type { ReadingOptions } from '../options.js';
 import type { ReadContext } from '../read.js';
 import type { TextWindow } from '../text-window.js';
 import { JsonDecoder } from './decoder.js';
+import { LenientJson, SLASH } from './lenient.js';
 import { endOfBrokenElement, endOfBrokenRecord } from './recovery.js';
 import { CLOSE_ARRAY, CLOSE_OBJECT, COMMA, type JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from './scanner.js';
 
@@ -27,6 +28,7 @@ class JsonFramer {
   foundRecord = false;
   private readonly decoder: JsonDecoder;
   private readonly scanner: JsonScanner;
+  private readonly lenient: LenientJson;
 
   constructor(
     private readonly window: TextWindow,
@@ -36,6 +38,7 @@ class JsonFramer {
     this.decoder = JsonDecoder.for(rows, options);
     this.scanner = this.decoder.scanner;
     this.scanner.input = window.bytes;
+    this.lenient = new LenientJson(this.scanner, options);
   }
 
   async read(): Promise<void> {
@@ -45,7 +48,7 @@ class JsonFramer {
       if (byte === undefined) return;
       // Files joined with `cat` keep their marks, and some writers put commas between lines.
       if (byte === COMMA) window.position++;
-      else if (window.skipByteOrderMark()) continue;
+      else if (window.skipByteOrderMark() || (await this.skipLineSep())) continue;
       else if (options.recordsPath) await this.envelopes(options.recordsPath);
       else if (byte === OPEN_ARRAY && (await this.isArrayOfRecords(isFirst))) await this.array();
       else if (byte !== OPEN_OBJECT || !(await this.objects(false))) await this.brokenRecord();
@@ -74,7 +77,8 @@ class JsonFramer {
     const { buffer } = window.bytes;
     const pause = window.pausePosition;
     for (;;) {
-      const end = decoder.row(window.position);
+      let end = decoder.row(window.position);
+      if (end < 0 && !this.mayBeCut()) end = this.lenientRow();
       if (end < 0) return false;
       window.checkRecordSize(window.position, end);
       window.position = end;
@@ -86,13 +90,39 @@ class JsonFramer {
     }
   }
 
+  private lenientRow(): number {
+    const { window, scanner, lenient } = this;
+    const end = lenient.rewrite(window.position);
+    if (end < 0) return -1;
+    scanner.input = lenient.strict;
+    this.decoder.row(0);
+    scanner.input = window.bytes;
+    return end;
+  }
+
+  private readonly skipValue = (at: number): number => {
+    const end = this.scanner.skipValue(at, 1);
+    return end >= 0 || this.mayBeCut() ? end : this.lenient.rewrite(at);
+  };
+
+  private async skipLineSep(): Promise<boolean> {
+    const { window } = this;
+    if (!window.lineSep) return false;
+    await window.fill(window.lineSep.length);
+    const found =
+      window.lineSep.compare(window.bytes.buffer, window.position, window.position + window.lineSep.length) === 0;
+    if (found) window.position += window.lineSep.length;
+    return found;
+  }
+
   /** A file that opens like an array is streamed as one. Elsewhere, `[` may start a stray line such as `[INFO] up`. */
   private async isArrayOfRecords(isFirst: boolean): Promise<boolean> {
     const { window } = this;
     await window.fill(1024);
     const opening = window.bytes.text(window.position, Math.min(window.position + 1024, window.bytes.length));
-    if (isFirst && /^\[\s*[{\n]/.test(opening)) return true;
-    const end = await this.whole((at) => this.scanner.skipValue(at, 1));
+    if (isFirst && /^\[\s*([{\r\n]|\/[/*])/.test(opening)) return true;
+    const end = await this.whole(this.skipValue);
+    window.countRescan(end < 0 ? this.scanner.failedAt : end);
     const text = end < 0 ? '' : window.bytes.text(window.position, end);
     return /^\[\s*\]$/.test(text) || text.includes('{');
   }
@@ -127,27 +157,27 @@ class JsonFramer {
 
   /** Reads a value, and the rows at `path` inside it. False if there is nothing at that path. */
   private async descend(path: string[]): Promise<boolean> {
-    const { window, scanner } = this;
+    const { window, lenient } = this;
     const first = await this.peek();
     if (path.length === 0 && first === OPEN_ARRAY) {
       await this.array();
       return true;
     }
     if (path.length === 0 || first !== OPEN_OBJECT) {
-      await this.skip((at) => scanner.skipValue(at, 1));
+      await this.skip(this.skipValue);
       return path.length === 0 && first === 0x6e; // A null holds no rows.
     }
     let found = false;
     await this.items(CLOSE_OBJECT, async () => {
       let key = '';
       await this.skip((at) => {
-        const end = scanner.skipString(at);
-        if (end >= 0) key = scanner.stringValue(at, end);
-        return end < 0 ? -1 : scanner.skipColon(end);
+        const end = lenient.rewrite(at, 'key');
+        if (end >= 0) key = JSON.parse(lenient.strict.text().slice(0, -1));
+        return end;
       });
       if (key === path[0]) found = (await this.descend(path.slice(1))) || found;
       else if ((await this.peek()) === undefined) throw this.brokenDocument(window.position);
-      else await this.skip((at) => scanner.skipValue(at, 1));
+      else await this.skip(this.skipValue);
     });
     return found;
   }
@@ -169,16 +199,19 @@ class JsonFramer {
   }
 
   private async brokenRecord(): Promise<void> {
+    const { window, options } = this;
     const cause = this.cause();
-    let end = endOfBrokenRecord(this.window);
-    for (; end < 0; end = endOfBrokenRecord(this.window)) await this.window.more();
+    if (window.bytes.buffer[window.position] === OPEN_OBJECT) window.countRescan(this.scanner.failedAt);
+    const findEnd = () => (window.lineSep ? window.lineEnd(window.position) : endOfBrokenRecord(window, options));
+    let end = findEnd();
+    for (; end < 0; end = findEnd()) await window.more();
     await this.addCorrupt(end, cause);
   }
 
   private async addCorrupt(end: number, cause: string): Promise<void> {
     const { window, rows } = this;
     window.checkRecordSize(window.position, end);
-    rows.addCorrupt(window.bytes.text(window.position, end).replace(/[\r\n]+$/, ''), cause);
+    rows.addCorrupt(window.recordText(end), cause);
     window.position = end;
     if (rows.isFull) await rows.flush();
     window.checkSample(rows.tally.rows);
@@ -204,10 +237,18 @@ class JsonFramer {
     const { window } = this;
     for (;;) {
       window.position = this.scanner.skipSpace(window.position);
-      if (window.available >= 4 || window.ended)
+      if (window.available < 4 && !window.ended) await window.fill(4);
+      else if (!(await this.skipComments()))
         return window.available > 0 ? window.bytes.buffer[window.position] : undefined;
-      await window.fill(4);
     }
+  }
+
+  private async skipComments(): Promise<boolean> {
+    const { window } = this;
+    if (!this.options.allowComments || window.bytes.buffer[window.position] !== SLASH) return false;
+    const offset = window.offsetOf(window.position);
+    await this.skip((at) => this.lenient.skipSpace(at));
+    return window.offsetOf(window.position) > offset;
   }
 
   private async skip(scan: (at: number) => number): Promise<void> {

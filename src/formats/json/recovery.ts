@@ -1,3 +1,4 @@
+import type { ReadingOptions } from '../options.js';
 import type { TextWindow } from '../text-window.js';
 import {
   BACKSLASH,
@@ -18,7 +19,7 @@ const isLineEnd = (byte: number) => byte === 0x0a || byte === 0x0d;
  * A broken record ends with its line, or where `}{"` shows the next one back to back. A pretty-printed one runs to
  * the next `{` in the first column, or its inner objects would become rows. -1 if the window ends too soon to tell.
  */
-export function endOfBrokenRecord({ bytes, position, ended }: TextWindow): number {
+export function endOfBrokenRecord({ bytes, position, ended }: TextWindow, { multiLine }: ReadingOptions): number {
   const { buffer, length } = bytes;
   const atEnd = ended ? length : -1;
   let at = position;
@@ -26,6 +27,7 @@ export function endOfBrokenRecord({ bytes, position, ended }: TextWindow): numbe
     if (at >= length) return atEnd;
     if (buffer[at] === CLOSE_OBJECT && buffer[at + 1] === OPEN_OBJECT && buffer[at + 2] === QUOTE) return at + 1;
   }
+  if (!multiLine) return at;
   let next = at;
   while (next < length && buffer[next] <= 0x20) next++;
   if (next >= length) return atEnd;

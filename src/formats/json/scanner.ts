@@ -1,6 +1,7 @@
 import { Bytes } from '../../columns/bytes.js';
 import { scanNumber, scanned } from '../../columns/numbers.js';
-import { FileError } from '../../errors.js';
+import { tooDeep } from '../limits.js';
+import type { ReadingOptions } from '../options.js';
 
 export const QUOTE = 0x22;
 export const COMMA = 0x2c;
@@ -44,8 +45,9 @@ export class JsonScanner {
   textStart = 0;
   textEnd = 0;
   private readonly scratch = new Bytes();
+  private readonly compacted = new Bytes();
 
-  constructor(private readonly maxDepth: number) {}
+  constructor(private readonly options: Pick<ReadingOptions, 'maxNestingDepth' | 'allowNonNumericNumbers'>) {}
 
   fail(at: number): number {
     this.failedAt = at;
@@ -81,10 +83,14 @@ export class JsonScanner {
       if (buffer[at] === QUOTE) return at + 1;
       if (buffer[at] !== BACKSLASH) return this.fail(at);
       this.escaped = true;
-      if (ESCAPES[buffer[at + 1]] !== 0) at += 2;
-      else if (this.unitAt(at) >= 0) at += 6;
-      else return this.fail(at);
+      at = this.skipEscape(at);
+      if (at < 0) return -1;
     }
+  }
+
+  skipEscape(at: number): number {
+    if (ESCAPES[this.input.buffer[at + 1]] !== 0) return at + 2;
+    return this.unitAt(at) >= 0 ? at + 6 : this.fail(at);
   }
 
   /** Points `text` at the value of the string just skipped. False if UTF-8 cannot hold it: half a surrogate pair. */
@@ -111,6 +117,9 @@ export class JsonScanner {
     if (four === 0x6e756c6c) return 'null';
     if (four === 0x74727565) return 'true';
     if (four === 0x66616c73 && this.input.buffer[at + 4] === 0x65) return 'false';
+    // Each rare word has an N or an I at its start or after its sign.
+    const initial = four >> 24 < 0x30 ? (four >> 16) & 0xff : four >> 24;
+    if ((initial !== 0x4e && initial !== 0x49) || !this.options.allowNonNumericNumbers) return undefined;
     const ahead = this.input.buffer.toString('latin1', at, at + 9);
     return RARE_WORDS.find((word) => ahead.startsWith(word));
   }
@@ -155,7 +164,8 @@ export class JsonScanner {
   /** A valid value as spelled, less the space between tokens. NaN and the like are quoted, to keep it JSON. */
   compact(start: number, end: number): string {
     const buffer = this.input.buffer;
-    let json = '';
+    const json = this.compacted;
+    json.length = 0;
     let copied = start;
     for (let at = start; at < end; ) {
       const byte = buffer[at];
@@ -163,18 +173,16 @@ export class JsonScanner {
       if (byte === QUOTE) at = this.skipString(at);
       else if (byte > 0x20 && !word) at++;
       else {
-        json += this.input.text(copied, at) + (word ? `"${word}"` : '');
+        json.appendRange(this.input, copied, at);
+        if (word) json.append(`"${word}"`);
         at = copied = word ? at + word.length : this.skipSpace(at);
       }
     }
-    return json + this.input.text(copied, end);
+    return json.text() + this.input.text(copied, end);
   }
 
   checkDepth(depth: number): void {
-    if (depth <= this.maxDepth) return;
-    throw new FileError(
-      `It nests deeper than maxNestingDepth (${this.maxDepth}). Flatten the data, or raise the limit.`,
-    );
+    if (depth > this.options.maxNestingDepth) throw tooDeep(this.options);
   }
 
   private skipContainer(start: number, depth: number): number {
