@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { discoveryOptions } from '../discovery/options.js';
+import { discoveryOptions, inTimeZone } from '../discovery/options.js';
 import { ConfigError } from '../errors.js';
 import { readingOptions } from '../formats/options.js';
 import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
@@ -82,7 +82,7 @@ export function parseOptions(entries: [string, string][], where: (key: string) =
     throw new ConfigError(`${where(spelling.get(String(path[0])) ?? String(path[0]))}: ${message}.`);
   };
   return {
-    discovery: parse(GROUPS.discovery),
+    discovery: inTimeZone(parse(GROUPS.discovery), given),
     reading: parse(GROUPS.reading),
     schema: parse(GROUPS.schema),
     batches: parse(GROUPS.batches),

@@ -9,6 +9,7 @@ import { parseSchema } from '../schema/ddl.js';
 import { canonicalUrl, isLocal, type Location } from '../storage/location.js';
 import type { StorageSettings } from '../storage/settings.js';
 import { type Options, ownColumnName, parseOptions } from './options.js';
+import { checkReading } from './reading-checks.js';
 
 export type Trigger = { kind: 'default' | 'availableNow' | 'once' } | { kind: 'processingTime'; interval: number };
 
@@ -96,6 +97,7 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
     evolutionMode: options.schema.schemaEvolutionMode ?? (schema === undefined ? 'addNewColumns' : 'rescue'),
   };
   checkTogether(spec, where);
+  checkReading(spec, where);
   return spec;
 }
 

@@ -1,15 +1,29 @@
 import { z } from 'zod';
+import { TimeZone } from '../columns/time-zone.js';
 import { scannedTime, scanTime } from '../columns/times.js';
 import { flag, interval, parsedBy } from '../option-values.js';
 import { nameGlob } from './glob.js';
 
 /** In milliseconds since 1970. */
-const instant = parsedBy((text) => {
+function parseInstant(text: string, zone?: TimeZone): number | undefined {
   // Auto Loader's own example ends in "UTC+0".
   const bytes = Buffer.from(text.trim().replace(/(UTC|GMT)([+-])(\d)$/, '$1$20$3'));
   if (!scanTime(bytes, 0, bytes.length)) return undefined;
-  return (scannedTime.seconds - scannedTime.offsetSeconds) * 1000 + scannedTime.micros / 1000;
-}, 'a time such as 2026-01-31T09:00:00Z');
+  const { seconds, micros, hasOffset, offsetSeconds } = scannedTime;
+  return (seconds - (zone && !hasOffset ? zone.offsetAt(seconds) : offsetSeconds)) * 1000 + micros / 1000;
+}
+
+const instant = parsedBy(parseInstant, 'a time such as 2026-01-31T09:00:00Z');
+
+/** Reads the times that have no offset again, on the clock of the `timeZone` option. */
+export function inTimeZone(options: DiscoveryOptions, given: Partial<Record<string, string>>): DiscoveryOptions {
+  if (given.timeZone === undefined) return options;
+  const zone = TimeZone.named(given.timeZone);
+  const [modifiedAfter, modifiedBefore] = [given.modifiedAfter, given.modifiedBefore].map((text) =>
+    parseInstant(text ?? '', zone),
+  );
+  return { ...options, modifiedAfter, modifiedBefore };
+}
 
 /** The options that decide which files load. */
 export const discoveryOptions = z.object({

@@ -4,6 +4,7 @@ import type { RowRules } from '../columns/rows.js';
 import type { StreamSpec } from '../config/stream.js';
 import { ConfigError } from '../errors.js';
 import { partitionsOf } from '../formats/partitions.js';
+import { fixedColumns } from '../formats/plain.js';
 import { type Field, findField, STRING, sourceName } from '../schema/data-type.js';
 import { formatType } from '../schema/ddl.js';
 import type { SchemaRules } from '../schema/evolve.js';
@@ -22,6 +23,7 @@ export function rowRules({ schema, reading, metadataColumn, evolutionMode }: Str
     metadataColumn,
     caseSensitive: schema.readerCaseSensitive,
     maxColumns: schema.maxSchemaColumns,
+    infersTypes: schema.inferColumnTypes && !schema.primitivesAsString,
     drops: { unknown: dropsUnknown, empty: schema.dropFieldIfAllNull },
     mode: reading.mode,
   };
@@ -30,21 +32,25 @@ export function rowRules({ schema, reading, metadataColumn, evolutionMode }: Str
 /** `files` are those that the schema is inferred from. */
 export function schemaRules(spec: StreamSpec, base: Field[], source: SourceRecord, files: SourceFile[]): SchemaRules {
   const { schema, givenSchema, evolutionMode } = spec;
+  const fromPattern = spec.reading.pathPattern?.columns ?? [];
+  // Were their types inferred, month 12 would be a number and month 01 would not fit it.
+  const impliedColumns = [...fixedColumns(spec.reading.format), ...fromPattern.map((name) => ({ name, type: STRING }))];
+  const fromFolders =
+    schema.partitionColumns ??
+    givenSchema?.map(sourceName) ??
+    (source.schema ? source.partitionColumns : partitionKeys(files));
   const evolvesLater = evolutionMode === 'addNewColumns';
   return {
     inferColumnTypes: schema.inferColumnTypes,
     prefersDecimal: schema.prefersDecimal,
     primitivesAsString: schema.primitivesAsString,
-    hints: givenSchema ? hintsOfSchema(givenSchema) : (schema.schemaHints ?? []),
+    hints: givenSchema ? hintsOfSchema(givenSchema) : [...hintsOfSchema(impliedColumns), ...(schema.schemaHints ?? [])],
     caseSensitive: schema.readerCaseSensitive,
     maxColumns: schema.maxSchemaColumns,
     addsColumns: evolvesLater || (base.length === 0 && !givenSchema),
     evolvesLater,
     dropsEmpty: schema.dropFieldIfAllNull,
-    partitionColumns:
-      schema.partitionColumns ??
-      givenSchema?.map(sourceName) ??
-      (source.schema ? source.partitionColumns : partitionKeys(files)),
+    partitionColumns: [...new Set([...fromFolders, ...fromPattern])],
     ownColumns: ownColumns(spec, base),
   };
 }

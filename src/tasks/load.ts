@@ -80,7 +80,10 @@ class Attempt {
   private async load(file: SourceFile, read: Input['read']): Promise<FileResult> {
     const { rows, task } = this;
     this.current = file.path;
-    const partitions = new Map([...partitionsOf(file.path)].filter(([key]) => task.partitionColumns.includes(key)));
+    const { pathPattern } = task.reading.options;
+    const partitions = new Map(
+      [...partitionsOf(file.path, pathPattern)].filter(([key]) => task.partitionColumns.includes(key)),
+    );
     rows.beginFile({ url: this.source.url + file.path, size: file.size, modified: file.modified, partitions });
     const sampleBytes = task.goal.kind === 'sample' ? task.goal.bytesPerFile : undefined;
     await readFile({ name: file.path, size: file.size, read, sampleBytes }, rows, task.reading);
@@ -91,6 +94,9 @@ class Attempt {
       this.findings.merge(tally.findings.root);
     }
     const warnings = [...tally.warnings];
+    if (pathPattern?.columns.some((key) => !partitions.has(key))) {
+      warnings.push('Its folders do not match pathPattern, so those columns are null.');
+    }
     if (tally.corruptRecords > 0) {
       const fate = task.rowRules.mode === 'DROPMALFORMED' ? 'dropped, as mode is DROPMALFORMED' : 'kept as text';
       warnings.push(`${tally.corruptRecords} unreadable record(s) ${fate}; ${tally.firstCorruption}.`);

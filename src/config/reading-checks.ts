@@ -1,0 +1,25 @@
+import { ConfigError } from '../errors.js';
+import { isForOtherFormats } from '../formats/options.js';
+import type { StreamSpec, Surroundings } from './stream.js';
+
+/** Refuses reading options that contradict each other, and warns of those that would do nothing. */
+export function checkReading(
+  { reading, given, givenSchema, warnings }: StreamSpec,
+  where: Surroundings['where'],
+): void {
+  const { format, sep, lineSep } = reading;
+  if (reading.failOnUnknownFields && !givenSchema) {
+    throw new ConfigError(
+      `${where('failOnUnknownFields')}: it needs a full schema. For an inferred one, set schemaEvolutionMode=failOnNewColumns.`,
+    );
+  }
+  if (lineSep !== undefined && sep?.startsWith(lineSep)) {
+    throw new ConfigError(`${where('lineSep')}: it must differ from the start of sep.`);
+  }
+  if (reading.enforceSchema && !givenSchema)
+    warnings.push(`${where('enforceSchema')} has no effect without a full schema.`);
+  for (const name of Object.keys(given)) {
+    if (format && isForOtherFormats(name, format))
+      warnings.push(`${where(name)} has no effect when format is ${format}.`);
+  }
+}
