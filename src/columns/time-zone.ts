@@ -37,6 +37,13 @@ export class TimeZone {
     return [before, after].find((offset) => this.offsetAtInstant(local - offset) === offset) ?? before;
   }
 
+  /** The offset at `seconds` since 1970 in UTC. */
+  offsetOfInstant(seconds: number): number {
+    const day = Math.floor(seconds / DAY);
+    const steady = this.offsetByDay.get(day) ?? this.learn(day);
+    return Number.isNaN(steady) ? this.offsetAtInstant(seconds) : steady;
+  }
+
   private learn(day: number): number {
     if (this.offsetByDay.size >= MAX_CACHED_DAYS) this.offsetByDay.clear();
     const before = this.offsetAtInstant((day - 1) * DAY);
