@@ -5,7 +5,7 @@ import { widest } from '../schema/widest.js';
 /** A decimal may have more digits than a column can. */
 export type ScalarType = { kind: SimpleKind } | { kind: 'decimal'; precision: number; scale: number };
 
-/** A type as a file states it. `void` holds only nulls. */
+/** A type as a file states it. `void` holds only nulls. A struct may contain itself. */
 export type FileType =
   | ScalarType
   | { kind: 'void' }
@@ -25,28 +25,22 @@ export interface FileField {
  */
 export type Value = null | boolean | number | bigint | string | Buffer | Value[];
 
-/** Adds a file's own type to the evidence. */
-export function stateType(type: FileType, shape: Shape, findings: Findings): void {
+/** Adds a file's own type to the evidence. Where a type recurs inside itself, the column holds JSON text. */
+export function stateType(type: FileType, shape: Shape, findings: Findings, outer: FileType[] = []): void {
+  const inside = (inner: FileType, innerShape: Shape) => stateType(inner, innerShape, findings, [...outer, type]);
   shape.seen |= Seen.stated | Seen.named;
-  switch (type.kind) {
-    case 'void':
-      return;
-    case 'struct':
-      shape.seen |= Seen.object;
-      for (const field of type.fields) stateType(field.type, findings.field(shape, field.name), findings);
-      return;
-    case 'array':
-      shape.seen |= Seen.array;
-      stateType(type.element, elementOf(shape), findings);
-      return;
-    case 'map':
-      shape.seen |= Seen.map;
-      stateType(type.key, keyOf(shape), findings);
-      stateType(type.value, elementOf(shape), findings);
-      return;
-    default:
-      shape.type = widest(shape.type, columnType(type));
-  }
+  if (outer.includes(type)) shape.type = STRING;
+  else if (type.kind === 'struct') {
+    shape.seen |= Seen.object;
+    for (const field of type.fields) inside(field.type, findings.field(shape, field.name));
+  } else if (type.kind === 'array') {
+    shape.seen |= Seen.array;
+    inside(type.element, elementOf(shape));
+  } else if (type.kind === 'map') {
+    shape.seen |= Seen.map;
+    inside(type.key, keyOf(shape));
+    inside(type.value, elementOf(shape));
+  } else if (type.kind !== 'void') shape.type = widest(shape.type, columnType(type));
 }
 
 function columnType(type: ScalarType): DataType {

@@ -10,35 +10,38 @@ type Leftover = string | undefined;
 
 /** Adds the records of a file that states its own types. */
 export class TypedRows {
+  private readonly fields: FileField[];
   /** Where each of the file's top-level fields goes. */
   readonly targets: Target[];
 
+  /** Adds the type of the file's records to the evidence. One that is no struct gets the column `value`. */
   constructor(
     readonly rows: Rows,
-    readonly fields: FileField[],
+    private readonly type: FileType,
   ) {
-    this.targets = fields.map(({ name }) => rows.target(rows.root, name));
-    fields.forEach(({ type }, index) => {
-      this.state(index, type);
-    });
+    const record: FileType = type.kind === 'struct' ? type : { kind: 'struct', fields: [{ name: 'value', type }] };
+    this.fields = record.fields;
+    this.targets = this.fields.map(({ name }) => rows.target(rows.root, name));
+    const { findings } = rows.tally;
+    stateType(record, findings.root, findings);
   }
 
-  /** Adds a type for a top-level field to the evidence. */
-  state(index: number, type: FileType): void {
-    const { findings } = this.rows.tally;
-    stateType(type, findings.field(findings.root, this.fields[index].name), findings);
-  }
-
-  add(record: Value[]): void {
+  add(record: Value): void {
+    const members = this.type.kind === 'struct' ? ((record ?? []) as Value[]) : [record];
     this.rows.beginRow();
-    for (let index = 0; index < record.length; index++) this.put(index, record[index]);
+    for (let index = 0; index < members.length; index++) this.put(index, members[index]);
     this.rows.endRow();
   }
 
   /** Stores or rescues one top-level value of the row that has been begun. */
-  put(index: number, value: Value, type = this.fields[index].type): void {
-    const leftover = this.member(this.targets[index], this.rows.length, type, value);
-    if (leftover !== undefined) this.rows.rescue(this.fields[index].name, leftover);
+  put(index: number, value: Value): void {
+    this.putNamed(this.fields[index], this.targets[index], value);
+  }
+
+  /** Likewise, for a format whose types are known only value by value. */
+  putNamed({ name, type }: FileField, target: Target, value: Value): void {
+    const leftover = this.member(target, this.rows.length, type, value);
+    if (leftover !== undefined) this.rows.rescue(name, leftover);
   }
 
   private member(target: Target, row: number, type: FileType, value: Value): Leftover {

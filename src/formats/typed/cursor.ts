@@ -65,6 +65,15 @@ export class Cursor {
   }
 }
 
+export function asInt32(value: number | bigint): number {
+  if (typeof value === 'bigint' || (value | 0) !== value) throw new Damage('a 32-bit integer has more bits');
+  return value;
+}
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
 export function unzigzag(value: number | bigint): number | bigint {
   if (typeof value === 'bigint') return (value >> 1n) ^ -(value & 1n);
   return value % 2 === 0 ? value / 2 : -(value + 1) / 2;

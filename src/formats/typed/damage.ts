@@ -41,3 +41,23 @@ export class SchemaLimits {
     }
   }
 }
+
+/** About what a value takes in memory beside its own bytes. */
+export const VALUE_BYTES = 8;
+
+/** Holds one record to maxRecordSize as it is decoded, since a count costs a file next to nothing. */
+export class RecordBudget {
+  private spent = 0;
+
+  constructor(private readonly options: ReadingOptions) {}
+
+  reset(): void {
+    this.spent = 0;
+  }
+
+  spend(bytes: number): void {
+    if (bytes < 0) throw new Damage('a length is negative');
+    this.spent += bytes;
+    checkSize('A record', this.spent, this.options);
+  }
+}

@@ -1,8 +1,24 @@
-import { choice } from '../../option-values.js';
+import { z } from 'zod';
+import { choice, flag, parsedBy } from '../../option-values.js';
+import { parseAvroSchema } from './avro/schema.js';
+import { parseAddress } from './excel/address.js';
 
 const rebaseMode = choice('CORRECTED', 'LEGACY', 'EXCEPTION').default('CORRECTED');
+
+/** Checked here, but kept as text: options are plain data. */
+const checkedBy = (parse: (text: string) => unknown, expected: string) =>
+  parsedBy((text) => (parse(text) ? text : undefined), expected).optional();
 
 export const typedOptions = {
   datetimeRebaseMode: rebaseMode,
   int96RebaseMode: rebaseMode,
+
+  avroSchema: checkedBy(parseAvroSchema, 'an Avro schema in JSON'),
+  enableStableIdentifiersForUnionType: flag.default(false),
+  stableIdentifierPrefixForUnionType: z.string().default('member_'),
+
+  dataAddress: checkedBy(parseAddress, "a sheet, a range or both, such as 'My sheet'!B3:F90"),
+  headerRows: choice('0', '1').transform(Number).optional(),
+  ignoreMissingSheet: flag.default(false),
+  includePhoneticRuns: flag.default(false),
 };

@@ -1,48 +1,67 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import { compileFunction } from 'node:vm';
 import { type Table, tableFromIPC } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
-import { messageOf } from '../../../errors.js';
+import { FileError, messageOf } from '../../../errors.js';
+import { Cursor } from '../cursor.js';
 import { Damage } from '../damage.js';
 
 type Library = typeof ParquetWasm;
 
-/** WebAssembly memory never shrinks, so an instance that has grown past this is let go. */
-const KEPT_BYTES = 256 << 20;
+/** What decoding may take beyond the stored bytes. No header tells how far a dictionary's values will expand. */
+const WORKING_BYTES = 448 << 20;
+/** Caps come in steps of this, so that an instance serves many files. One that has grown past it is let go. */
+const STEP_BYTES = 192 << 20;
+const PAGE_BYTES = 1 << 16;
+const MEMORY_SECTION = 5;
 
-let instance: Library | undefined;
+let instance: { library: Library; maxBytes: number } | undefined;
 
-/** An instance of its own: a bad file can trap it, which must not harm the one that is writing a part. */
-function freshInstance(): Library {
-  const require = createRequire(import.meta.url);
-  const path = require.resolve('parquet-wasm');
-  const shared = require.cache[path];
-  delete require.cache[path];
-  try {
-    return require(path);
-  } finally {
-    if (shared) require.cache[path] = shared;
-    else delete require.cache[path];
-  }
+/** The same module, declaring a maximum for its one memory. There is no other way to bound a WebAssembly heap. */
+function withMemoryCap(wasm: Buffer, maxBytes: number): Buffer {
+  const cursor = new Cursor(wasm);
+  cursor.take(8);
+  while (cursor.byte() !== MEMORY_SECTION) cursor.take(Number(cursor.varint()));
+  const before = wasm.subarray(0, cursor.at);
+  const minimum = new Cursor(cursor.take(Number(cursor.varint())).subarray(2)).varint();
+  const threeBytes = (pages: number) => [(pages & 0x7f) | 0x80, ((pages >> 7) & 0x7f) | 0x80, pages >> 14];
+  const section = [1, 1, ...threeBytes(Number(minimum)), ...threeBytes(maxBytes / PAGE_BYTES)];
+  return Buffer.concat([before, Buffer.from([section.length, ...section]), wasm.subarray(cursor.at)]);
 }
 
-function call(read: (library: Library) => Uint8Array): Table {
-  const library = instance ?? freshInstance();
-  instance = library;
+/** An instance of its own: a bad file can trap it, which must not harm the one that is writing a part. */
+function freshLibrary(maxBytes: number): Library {
+  const path = createRequire(import.meta.url).resolve('parquet-wasm');
+  const load = compileFunction(readFileSync(path, 'utf8'), ['exports', 'require', '__dirname'], { filename: path });
+  const library = {};
+  // The bindings require only `fs`, to read their module.
+  load(library, () => ({ readFileSync: (file: string) => withMemoryCap(readFileSync(file), maxBytes) }), dirname(path));
+  return library as Library;
+}
+
+function call(file: Buffer, read: (library: Library) => Uint8Array): Table {
+  const maxBytes = Math.floor(file.length / STEP_BYTES + 1) * STEP_BYTES + WORKING_BYTES;
+  if (instance?.maxBytes !== maxBytes) instance = { library: freshLibrary(maxBytes), maxBytes };
+  const { library } = instance;
   try {
     return tableFromIPC(read(library));
   } catch (error) {
     if (!(error instanceof WebAssembly.RuntimeError)) throw new Damage(messageOf(error).replace(/\.$/, ''));
     instance = undefined;
-    throw new Damage('the decoder stopped on values that are malformed or too large for memory');
+    throw new FileError(
+      `A row group is damaged, or takes more than ${maxBytes >> 20} MB to decode. Write the file again, with smaller row groups.`,
+    );
   } finally {
-    if (library.wasmMemory().buffer.byteLength > KEPT_BYTES) instance = undefined;
+    if (library.wasmMemory().buffer.byteLength > STEP_BYTES) instance = undefined;
   }
 }
 
 export function decodeSchema(file: Buffer): Table['schema'] {
-  return call((library) => library.readSchema(file).intoIPCStream()).schema;
+  return call(file, (library) => library.readSchema(file).intoIPCStream()).schema;
 }
 
 export function decodeRows(file: Buffer, options: ParquetWasm.ReaderOptions): Table {
-  return call((library) => library.readParquet(file, options).intoIPCStream());
+  return call(file, (library) => library.readParquet(file, options).intoIPCStream());
 }

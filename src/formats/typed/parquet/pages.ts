@@ -1,12 +1,10 @@
 import { crc32 } from 'node:zlib';
 import type { ReadingOptions } from '../../options.js';
 import { Cursor } from '../cursor.js';
-import { checkSize, Damage } from '../damage.js';
+import { checkSize, Damage, VALUE_BYTES } from '../damage.js';
 import type { Chunk } from './footer.js';
 import { readStruct } from './thrift.js';
 
-/** About what a value takes in memory beside its own bytes. */
-const VALUE_OVERHEAD = 8;
 /** DuckDB writes pages of up to 100 MB, whatever the size of a record. */
 const USUAL_PAGE_BYTES = 128 << 20;
 
@@ -33,7 +31,7 @@ export function checkPages(bytes: Buffer, chunk: Chunk, options: ReadingOptions)
     }
     const count = (header.struct(5) ?? header.struct(8))?.size(1) ?? 0;
     values += count;
-    decoded += size + count * (dictionaryEntry + VALUE_OVERHEAD);
+    decoded += size + count * (dictionaryEntry + VALUE_BYTES);
   }
   if (values !== chunk.values) throw new Damage('the pages of a column do not add up to its count of values');
   return decoded;

@@ -14,7 +14,7 @@ import { decodeRows, decodeSchema } from './library.js';
 import { checkPages } from './pages.js';
 import { type Node, nodesOf, valueAt } from './schema.js';
 
-/** A row group is held as stored, once here and once in the library, whose memory ends at 4 GB. */
+/** A row group is held as stored, once here and once in the library. */
 const MAX_GROUP_BYTES = 1 << 30;
 /** How much of a row group is decoded at a time, and how much of that goes to the columns at a time. */
 const SLICE_BYTES = 48 << 20;
@@ -30,7 +30,7 @@ export async function readParquet(input: Input, rows: Rows, { options }: ReadCon
   };
   const leaves = footer.leaves.map((element) => leafOf(element, calendars));
   const nodes = nodesOf(decodeSchema(plainFooter(footer)).fields, leaves);
-  const typed = new TypedRows(rows, nodes);
+  const typed = new TypedRows(rows, { kind: 'struct', fields: nodes });
   for (const group of footer.groups) {
     if (input.sampleBytes !== undefined) rows.tally.rows += group.rows;
     else for await (const batch of batchesOf(file, footer, group, options)) await addBatch(typed, nodes, batch.data);

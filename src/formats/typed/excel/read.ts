@@ -1,0 +1,80 @@
+import type { Rows } from '../../../columns/rows.js';
+import { FileError } from '../../../errors.js';
+import { sourceName } from '../../../schema/data-type.js';
+import type { ReadingOptions } from '../../options.js';
+import type { Input, ReadContext } from '../../read.js';
+import type { ZipMember } from '../../zip.js';
+import { parseAddress, type Range, WHOLE_SHEET } from './address.js';
+import { HEAD_ROWS, namesOf, seemsToHaveHeader, takeTitle } from './header.js';
+import { type SheetRow, SheetScanner } from './sheet.js';
+import { SheetTable } from './table.js';
+import { openWorkbook, type Workbook } from './workbook.js';
+import { scanPart } from './xml.js';
+
+export async function readExcel(input: Input, rows: Rows, context: ReadContext): Promise<void> {
+  const { options } = context;
+  const workbook = await openWorkbook(input, options);
+  const chosen = chooseSheet(workbook, options, rows.tally.warnings);
+  if (!chosen) return;
+  const scanner = new SheetScanner(workbook, chosen.range, options);
+  let table: SheetTable | undefined;
+  const addScanned = async () => {
+    table ??= startTable(scanner.rows, chosen.range, rows, context);
+    for (const row of scanner.rows.splice(0)) {
+      table.add(row);
+      if (rows.isFull) await rows.flush();
+    }
+  };
+
+  for await (const bytes of scanPart(chosen.part, scanner, options)) {
+    if (table || scanner.rows.length >= HEAD_ROWS) await addScanned();
+    if (table && bytes >= (input.sampleBytes ?? Infinity)) return;
+  }
+  if (scanner.rows.length > 0) await addScanned();
+  if (scanner.lacksFormulaResults) {
+    rows.tally.warnings.add(
+      'It has formulas with no saved result, which are null. Save it from a spreadsheet program.',
+    );
+  }
+}
+
+function chooseSheet(
+  { sheets }: Workbook,
+  { dataAddress, ignoreMissingSheet }: ReadingOptions,
+  warnings: Set<string>,
+): { part: ZipMember; range: Range } | undefined {
+  const find = (wanted: string) => sheets.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  const address = dataAddress === undefined ? undefined : parseAddress(dataAddress, (name) => Boolean(find(name)));
+  const sheet = address?.sheet === undefined ? sheets[0] : find(address.sheet);
+  const names = sheets
+    .slice(0, 10)
+    .map(({ name }) => `"${name}"`)
+    .join(', ');
+  if (!sheet) {
+    const missing = `It has no sheet "${address?.sheet}", only ${names}`;
+    if (!ignoreMissingSheet) throw new FileError(`${missing}. Correct dataAddress, or set ignoreMissingSheet=true.`);
+    warnings.add(`${missing}, so nothing was read.`);
+    return undefined;
+  }
+  if (address?.sheet === undefined && sheets.length > 1) {
+    warnings.add(`Only the first of its sheets (${names}) was read. Name the one that you want in dataAddress.`);
+  }
+  return { part: sheet.part, range: address?.range ?? WHOLE_SHEET };
+}
+
+/** Takes the title and the header off `head`. */
+function startTable(head: SheetRow[], range: Range, rows: Rows, { options, hasGivenSchema }: ReadContext): SheetTable {
+  const { warnings } = rows.tally;
+  if (options.headerRows === 1) {
+    const title = range.firstRow === undefined ? takeTitle(head) : undefined;
+    if (title) warnings.add(`The title above its header was passed over: "${title.slice(0, 200)}".`);
+    return new SheetTable(rows, namesOf(head.splice(0, 1)[0]));
+  }
+  if (options.headerRows === undefined && seemsToHaveHeader(head)) {
+    warnings.add(
+      'It seems to have a header, which was loaded as a row. Set headerRows=1 to name the columns by it, or headerRows=0.',
+    );
+  }
+  const names = hasGivenSchema ? rows.dataColumns.map(({ field }) => (field ? sourceName(field) : '')) : [];
+  return new SheetTable(rows, new Map(names.entries()));
+}

@@ -1,0 +1,84 @@
+import { FileError } from '../../../errors.js';
+import type { ReadingOptions } from '../../options.js';
+import { Damage, RecordBudget, VALUE_BYTES } from '../damage.js';
+import { columnIndex, type Range } from './address.js';
+import { type Cell, cellOf } from './cells.js';
+import { isStringText } from './strings.js';
+import type { Workbook } from './workbook.js';
+import type { Attributes, Handlers } from './xml.js';
+
+/** A row with something in it. */
+export interface SheetRow {
+  /** As Excel shows it. */
+  number: number;
+  /** By position in the range, in order. */
+  cells: Map<number, Cell>;
+}
+
+/** Gathers the rows of a range from a sheet's XML. */
+export class SheetScanner implements Handlers {
+  /** The caller takes them out as they come. */
+  readonly rows: SheetRow[] = [];
+  lacksFormulaResults = false;
+  private row: SheetRow = { number: 0, cells: new Map() };
+  private column = -1;
+  private attributes: Attributes = {};
+  private content = '';
+  private hasFormula = false;
+  private readonly budget: RecordBudget;
+
+  constructor(
+    private readonly workbook: Workbook,
+    private readonly range: Range,
+    private readonly options: ReadingOptions,
+  ) {
+    this.budget = new RecordBudget(options);
+  }
+
+  /** Rows and cells that do not say where they are follow the one before. */
+  open(name: string, attributes: Attributes, parent: string | undefined): void {
+    if (name === 'row' && parent === 'sheetData') {
+      this.row = { number: Number(attributes.r ?? this.row.number + 1), cells: new Map() };
+      if (!Number.isInteger(this.row.number) || this.row.number < 1) throw new Damage('a row has no proper number');
+      this.column = -1;
+      this.budget.reset();
+    } else if (name === 'c') {
+      const column = attributes.r ? columnIndex(/^[A-Z]{0,3}/.exec(attributes.r)?.[0] ?? '') : this.column + 1;
+      if (parent !== 'row' || column <= this.column)
+        throw new Damage(`the cells of row ${this.row.number} are out of order`);
+      this.column = column;
+      this.attributes = attributes;
+      this.content = '';
+      this.hasFormula = false;
+    } else if (name === 'f') this.hasFormula = true;
+  }
+
+  text(text: string, element: string | undefined, parent: string | undefined): void {
+    if (element !== 'v' && !isStringText(element, parent, this.options)) return;
+    this.budget.spend(text.length);
+    this.content += text;
+  }
+
+  close(name: string): void {
+    if (name === 'c') this.endCell();
+    else if (name === 'row' && this.row.cells.size > 0) {
+      this.rows.push(this.row);
+      this.row = { number: this.row.number, cells: new Map() };
+    }
+  }
+
+  private endCell(): void {
+    const { row, column, range, options } = this;
+    const isInRange = row.number > (range.firstRow ?? 0) && row.number <= range.lastRow + 1;
+    if (!isInRange || column < range.firstColumn || column > range.lastColumn) return;
+    const { t: type = 'n', s: style = '0' } = this.attributes;
+    const cell = cellOf(this.content, type, Number(style), this.workbook);
+    this.lacksFormulaResults ||= !cell && this.hasFormula && type === 'n';
+    if (!cell) return;
+    if (column - range.firstColumn >= options.maxColumns) {
+      throw new FileError(`Row ${row.number} has more cells than maxColumns (${options.maxColumns}). Raise the limit.`);
+    }
+    this.budget.spend(VALUE_BYTES + (type === 's' ? String(cell.value).length : 0));
+    row.cells.set(column - range.firstColumn, cell);
+  }
+}

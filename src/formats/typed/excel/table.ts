@@ -1,0 +1,65 @@
+import { Bytes } from '../../../columns/bytes.js';
+import { stateType } from '../../../columns/file-type.js';
+import type { Rows, Target } from '../../../columns/rows.js';
+import { TypedRows } from '../../../columns/typed-rows.js';
+import { jsonOf } from '../../../columns/typed-text.js';
+import type { Cell } from './cells.js';
+import type { SheetRow } from './sheet.js';
+
+interface SheetColumn {
+  name: string;
+  target: Target;
+  /** The kinds of cell that are in the evidence already. */
+  stated: Set<Cell['kind']>;
+}
+
+/** Adds a sheet's rows. A sheet has no schema, so each cell states its own type. */
+export class SheetTable {
+  private readonly typed: TypedRows;
+  private readonly columns: SheetColumn[] = [];
+  private readonly text = new Bytes();
+
+  /** A position with no name is `_c0`, `_c1` and so on. */
+  constructor(
+    private readonly rows: Rows,
+    private readonly names: Map<number, string>,
+  ) {
+    this.typed = new TypedRows(rows, { kind: 'struct', fields: [] });
+    for (const index of names.keys()) this.column(index);
+  }
+
+  add({ cells }: SheetRow): void {
+    this.rows.beginRow();
+    for (const [index, cell] of cells) this.put(this.column(index), cell);
+    this.rows.endRow();
+  }
+
+  private put({ name, target, stated }: SheetColumn, { kind, value, isError }: Cell): void {
+    const { rows } = this;
+    if (isError) {
+      if (target !== 'unknown' || !rows.rules.drops.unknown) rows.rescue(name, jsonOf({ kind }, value));
+      return;
+    }
+    if (!stated.has(kind)) {
+      const { findings } = rows.tally;
+      stateType({ kind }, findings.field(findings.root, name), findings);
+      stated.add(kind);
+    }
+    // Sheets often hold numbers and dates as text, so where the user gave a type, text is read as in CSV.
+    if (typeof value === 'string' && typeof target === 'object' && target.declared && target.kind !== 'string') {
+      rows.putText(target, name, this.text.set(value), 0, this.text.length);
+    } else this.typed.putNamed({ name, type: { kind } }, target, value);
+  }
+
+  private column(index: number): SheetColumn {
+    if (this.columns[index]) return this.columns[index];
+    // With no header, the columns to the left exist too, so that all come out in the sheet's order.
+    const first = this.names.size === 0 ? this.columns.length : index;
+    for (let at = first; at <= index; at++) {
+      const name = this.names.get(at) ?? `_c${at}`;
+      this.columns[at] = { name, target: this.rows.target(this.rows.root, name), stated: new Set() };
+      if (this.columns[at].target === 'unknown') this.rows.declareColumn(name);
+    }
+    return this.columns[index];
+  }
+}
