@@ -70,6 +70,18 @@ test('text is read as the type that the user gave', async () => {
   ]);
 });
 
+test('dateFormat reads text, and timeZone places a time', async () => {
+  const options = { schemaHints: 'day DATE', dateFormat: 'dd.MM.yyyy', timeZone: 'Europe/Oslo' };
+  const { rows } = await read(
+    [
+      ['day', 'at'],
+      ['31.01.2026', { v: 46053.5, s: Style.timestamp }],
+    ],
+    options,
+  );
+  expect(rows).toEqual([{ day: '2026-01-31', at: '2026-01-31T11:00:00.000000' }]);
+});
+
 test('empty rows, a margin and spaces around names make no difference', async () => {
   const { rows, warnings } = await read([[], [null, ' id ', 'name'], [null, 1, 'a'], [''], [null, 2, 'b']]);
   expect([rows, warnings]).toEqual([ROWS, []]);

@@ -1,3 +1,4 @@
+import { Notation } from '../../../columns/notation.js';
 import type { Rows } from '../../../columns/rows.js';
 import { FileError } from '../../../errors.js';
 import { sourceName } from '../../../schema/data-type.js';
@@ -11,7 +12,11 @@ import { SheetTable } from './table.js';
 import { openWorkbook, type Workbook } from './workbook.js';
 import { scanPart } from './xml.js';
 
-export async function readExcel(input: Input, rows: Rows, context: ReadContext): Promise<void> {
+export function readExcel(input: Input, rows: Rows, context: ReadContext): Promise<void> {
+  return rows.readText(Notation.of(context.options), false, () => readSheet(input, rows, context));
+}
+
+async function readSheet(input: Input, rows: Rows, context: ReadContext): Promise<void> {
   const { options } = context;
   const workbook = await openWorkbook(input, options);
   const chosen = chooseSheet(workbook, options, rows.tally.warnings);
@@ -68,7 +73,7 @@ function startTable(head: SheetRow[], range: Range, rows: Rows, { options, hasGi
   if (options.headerRows === 1) {
     const title = range.firstRow === undefined ? takeTitle(head) : undefined;
     if (title) warnings.add(`The title above its header was passed over: "${title.slice(0, 200)}".`);
-    return new SheetTable(rows, namesOf(head.splice(0, 1)[0]));
+    return new SheetTable(rows, namesOf(head.splice(0, 1)[0]), options.timeZone);
   }
   if (options.headerRows === undefined && seemsToHaveHeader(head)) {
     warnings.add(
@@ -76,5 +81,5 @@ function startTable(head: SheetRow[], range: Range, rows: Rows, { options, hasGi
     );
   }
   const names = hasGivenSchema ? rows.dataColumns.map(({ field }) => (field ? sourceName(field) : '')) : [];
-  return new SheetTable(rows, new Map(names.entries()));
+  return new SheetTable(rows, new Map(names.entries()), options.timeZone);
 }

@@ -1,8 +1,9 @@
 import { Bytes } from '../../../columns/bytes.js';
 import { stateType } from '../../../columns/file-type.js';
 import type { Rows, Target } from '../../../columns/rows.js';
+import { TimeZone } from '../../../columns/time-zone.js';
 import { TypedRows } from '../../../columns/typed-rows.js';
-import { jsonOf } from '../../../columns/typed-text.js';
+import { floorDivide, jsonOf, NANOS_PER_DAY, NANOS_PER_SECOND } from '../../../columns/typed-text.js';
 import type { Cell } from './cells.js';
 import type { SheetRow } from './sheet.js';
 
@@ -17,13 +18,16 @@ interface SheetColumn {
 export class SheetTable {
   private readonly typed: TypedRows;
   private readonly columns: SheetColumn[] = [];
+  private readonly zone: TimeZone | undefined;
   private readonly text = new Bytes();
 
   /** A position with no name is `_c0`, `_c1` and so on. */
   constructor(
     private readonly rows: Rows,
     private readonly names: Map<number, string>,
+    timeZone: string | undefined,
   ) {
+    this.zone = timeZone === undefined ? undefined : TimeZone.named(timeZone);
     this.typed = new TypedRows(rows, { kind: 'struct', fields: [] });
     for (const index of names.keys()) this.column(index);
   }
@@ -45,9 +49,14 @@ export class SheetTable {
       stateType({ kind }, findings.field(findings.root, name), findings);
       stated.add(kind);
     }
+    const column = typeof target === 'object' ? target : undefined;
     // Sheets often hold numbers and dates as text, so where the user gave a type, text is read as in CSV.
-    if (typeof value === 'string' && typeof target === 'object' && target.declared && target.kind !== 'string') {
+    if (typeof value === 'string' && column?.declared && column.kind !== 'string') {
       rows.putText(target, name, this.text.set(value), 0, this.text.length);
+    } else if (this.zone && column?.kind === 'timestamp' && (kind === 'date' || kind === 'timestamp_ntz')) {
+      const local = kind === 'date' ? BigInt(value as number) * NANOS_PER_DAY : (value as bigint);
+      const offset = this.zone.offsetAt(Number(floorDivide(local, NANOS_PER_SECOND)[0]));
+      this.typed.putNamed({ name, type: { kind: 'timestamp' } }, target, local - BigInt(offset) * NANOS_PER_SECOND);
     } else this.typed.putNamed({ name, type: { kind } }, target, value);
   }
 
