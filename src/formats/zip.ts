@@ -91,11 +91,14 @@ function readDirectory(directory: Buffer): Entry[] {
       const value = directory.readUInt32LE(at + field);
       return value === IN_ZIP64 ? (wide.shift() ?? value) : value;
     });
+    const crc = directory.readUInt32LE(at + 16);
+    // No one reads an empty member, so it is checked here.
+    if (size === 0 && crc !== 0) throw broken('a checksum does not match');
     entries.push({
       name: directory.toString('utf8', at + 46, nameEnd).replaceAll('\\', '/'),
       flags: directory.readUInt16LE(at + 8),
       method: directory.readUInt16LE(at + 10),
-      crc: directory.readUInt32LE(at + 16),
+      crc,
       size,
       storedSize,
       offset,
