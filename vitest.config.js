@@ -4,7 +4,7 @@ const shared = {
   testTimeout: 120_000,
   hookTimeout: 60_000,
   setupFiles: ['test/support/setup.js'],
-  expect: { poll: { timeout: 60_000 } },
+  expect: { poll: { timeout: Number(process.env.TEST_PATIENCE ?? 60_000) } },
 };
 
 export default defineConfig({

@@ -15,7 +15,7 @@ export AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret123 AWS_REGION=
 install_conda delta deltalake=1.5.0 pyarrow
 export TEST_PYTHON=$tools/delta/bin/python
 
-export TEST_MINIO=http://127.0.0.1:$minio
+export TEST_MINIO_BINARY=$tools/minio/bin/minio TEST_MINIO=http://127.0.0.1:$minio
 start_minio "$scratch/minio" "$minio" "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY"
 
 export TEST_AZURITE=http://127.0.0.1:$blob/testacct TEST_AZURITE_QUEUE=http://127.0.0.1:$queue/testacct

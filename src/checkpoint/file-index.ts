@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { SourceFile } from '../tasks/task.js';
-import type { FileRecord, Receipt } from './receipt.js';
+import { type CleanupRecord, type FileRecord, MAIN, type Receipt } from './receipt.js';
 import { Sqlite } from './sqlite.js';
 
 /** A file as discovery saw it. */
@@ -37,6 +37,7 @@ const TABLES = `
     path text primary key, size integer, modified integer,
     version text, skip text, ready_at integer not null default 0,
     decided_version text, outcome text, reason text, rows integer, rescued_rows integer, batch_id integer,
+    committed_at integer, cleanup text, clean_after integer not null default 0,
     need integer as (case
       when version is null or skip is not null then 0
       when outcome is null or outcome in ('pending', 'missing') then ${NEW}
@@ -46,6 +47,8 @@ const TABLES = `
   ) without rowid;
   create index if not exists needed on files (modified, path) where need > 0;
   create index if not exists failed on files (path) where outcome = 'failed'`;
+
+const CLEANABLE = `outcome = 'loaded' and committed_at is not null and coalesce(cleanup, 'failed') = 'failed'`;
 
 const STATUS = `
   select path, size, modified, rows, rescued_rows as rescuedRows, batch_id as batchId,
@@ -92,7 +95,7 @@ export class FileIndex {
   }
 
   /** Takes in a receipt's files. Repeating it is harmless. */
-  record(batchId: number, files: FileRecord[]): void {
+  record({ batchId, time }: Receipt, files: FileRecord[]): void {
     const rows = files.map((it) => [
       it.path,
       it.size,
@@ -105,49 +108,64 @@ export class FileIndex {
     ]);
     // A newer sighting stands. A missing file has none, so that it is due again whenever it is seen.
     this.database.run(
-      `insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, batch_id)
+      `insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, batch_id, committed_at)
        select value->>0, value->>1, value->>2, iif(value->>4 = 'missing', null, value->>3),
-         value->>3, value->>4, value->>5, value->>6, value->>7, ?2 from json_each(?1) where true
+         value->>3, value->>4, value->>5, value->>6, value->>7, ?2, ?3 from json_each(?1) where true
        on conflict do update set
          version = iif(excluded.outcome = 'missing', nullif(version, excluded.decided_version), coalesce(version, excluded.version)),
          decided_version = excluded.decided_version, outcome = excluded.outcome, reason = excluded.reason,
-         rows = excluded.rows, rescued_rows = excluded.rescued_rows, batch_id = excluded.batch_id`,
+         rows = excluded.rows, rescued_rows = excluded.rescued_rows, batch_id = excluded.batch_id,
+         committed_at = excluded.committed_at, cleanup = null`,
       JSON.stringify(rows),
       batchId,
+      time,
     );
   }
 
-  apply({ batchId, nonce }: Receipt, files: FileRecord[]): void {
+  apply(receipt: Receipt, files: FileRecord[]): void {
+    const { batchId, nonce, kind, sources } = receipt;
     this.database.transaction(() => {
-      this.record(batchId, files);
+      this.record(receipt, files);
+      for (const { path, version, outcome, reason } of sources[MAIN].cleaned ?? []) {
+        this.database.run(
+          'update files set cleanup = ?3, reason = ?4 where path = ?1 and decided_version = ?2',
+          path,
+          version,
+          outcome,
+          reason,
+        );
+      }
+      // The accepted table may lack their rows, so cleanSource must leave the files alone.
+      if (kind === 'rebind') this.database.run('update files set committed_at = null');
       this.database.run('insert or replace into head (rowid, batch_id, nonce) values (1, ?1, ?2)', batchId, nonce);
     });
   }
 
   /** Drops what an earlier run saw but did not decide: the files may be gone, and the filters may differ. */
   forgetSightings(): void {
+    this.database.run('update files set clean_after = 0 where clean_after > 0');
     this.database.run('delete from files where outcome is null');
     this.database.run(
       `update files set version = null, skip = null where need > 0 or skip is not null or outcome = 'failed'`,
     );
   }
 
-  /** Compares a page of a listing with the index. Returns what is news: how many fell due, and what changed. */
-  offer(files: Sighting[]): { due: number; changed: string[] } {
+  /** Compares a page of a listing with the index. Returns what is news: the files that fell due, and those that changed. */
+  offer(files: Sighting[]): { due: { modified: number }[]; changed: string[] } {
     const rows = files.map((it) => [it.path, it.size, it.modified, it.version, it.skip, it.readyAt]);
     const news = this.database
-      .all<{ path: string; need: number; outcome: string | null }>(
+      .all<{ path: string; modified: number; need: number; outcome: string | null }>(
         `insert into files (path, size, modified, version, skip, ready_at)
          select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5 from json_each(?1) where true
          on conflict do update set size = excluded.size, modified = excluded.modified, version = excluded.version,
            skip = excluded.skip, ready_at = excluded.ready_at
          where version is not excluded.version or skip is not excluded.skip
-         returning path, need, outcome`,
+         returning path, modified, need, outcome`,
         JSON.stringify(rows),
       )
       .filter(({ need }) => need > 0);
     return {
-      due: news.filter(({ need }) => need <= this.wanted).length,
+      due: news.filter(({ need }) => need <= this.wanted),
       changed: news.filter(({ need, outcome }) => need > this.wanted && outcome === 'loaded').map(({ path }) => path),
     };
   }
@@ -165,11 +183,11 @@ export class FileIndex {
     this.database.run('update files set ready_at = max(ready_at, ?2) where path = ?1', path, until);
   }
 
-  /** Oldest first. */
-  due(limit: number, now: number): SourceFile[] {
+  due(limit: number, now: number, latestFirst = false): SourceFile[] {
+    const order = latestFirst ? 'modified desc, path desc' : 'modified, path';
     return this.database.all(
       `select path, version, size, modified from files indexed by needed
-       where need > 0 and need <= ?1 and ready_at <= ?2 order by modified, path limit ?3`,
+       where need > 0 and need <= ?1 and ready_at <= ?2 order by ${order} limit ?3`,
       this.wanted,
       now,
       Number.isFinite(limit) ? limit : -1,
@@ -187,12 +205,32 @@ export class FileIndex {
 
   /** Those of `paths` that a receipt after `batchId` speaks of. */
   decidedAfter(batchId: number, paths: string[]): Set<string> {
-    const rows = this.database.all<{ path: string }>(
-      'select path from files where path in (select value from json_each(?1)) and batch_id > ?2',
-      JSON.stringify(paths),
-      batchId,
+    return this.among(paths, 'batch_id > ?2', batchId);
+  }
+
+  dueAmong(paths: string[]): Set<string> {
+    return this.among(paths, 'need between 1 and ?2', this.wanted);
+  }
+
+  /** Versions that were committed by `until`, and that cleanSource has still to remove. */
+  cleanable(
+    until: number,
+    now: number,
+    limit: number,
+  ): { path: string; version: string; cleanup: CleanupRecord['outcome'] | null }[] {
+    // Made on first use, as most streams never clean and would pay for it with every file.
+    this.database.run(`create index if not exists cleanable on files (committed_at) where ${CLEANABLE}`);
+    return this.database.all(
+      `select path, decided_version as version, cleanup from files
+       where ${CLEANABLE} and committed_at <= ?1 and clean_after <= ?2 order by committed_at limit ?3`,
+      until,
+      now,
+      limit,
     );
-    return new Set(rows.map(({ path }) => path));
+  }
+
+  postponeCleanup(path: string, until: number): void {
+    this.database.run('update files set clean_after = ?2 where path = ?1', path, until);
   }
 
   /** The failed versions, in the source or not. */
@@ -216,7 +254,7 @@ export class FileIndex {
   witnesses(except: string[], limit: number): SourceFile[] {
     return this.database.all(
       `select path, version, size, modified from files
-       where (outcome = 'loaded' or need > 0) and path not in (select value from json_each(?1))
+       where ((outcome = 'loaded' and cleanup is not 'removed') or need > 0) and path not in (select value from json_each(?1))
        order by modified desc limit ?2`,
       JSON.stringify(except),
       limit,
@@ -241,5 +279,10 @@ export class FileIndex {
 
   close(): void {
     this.database.close();
+  }
+
+  private among(paths: string[], condition: string, parameter: number): Set<string> {
+    const sql = `select path from files where path in (select value from json_each(?1)) and ${condition}`;
+    return new Set(this.database.all<{ path: string }>(sql, JSON.stringify(paths), parameter).map(({ path }) => path));
   }
 }

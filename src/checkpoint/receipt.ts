@@ -1,4 +1,5 @@
 import type { Field } from '../schema/data-type.js';
+import type { StagedFile } from '../sinks/bad-records.js';
 import type { TablePosition } from '../sinks/sink.js';
 import type { Part, SourceFile } from '../tasks/task.js';
 
@@ -24,6 +25,14 @@ export interface FileRecord extends SourceFile {
   reason?: string;
 }
 
+/** What cleanSource did with a version that was loaded. */
+export interface CleanupRecord {
+  path: string;
+  version: string;
+  outcome: 'removed' | 'kept' | 'failed';
+  reason: string;
+}
+
 export interface SourceRecord {
   root: string;
   /** The glob below the root. */
@@ -33,6 +42,7 @@ export interface SourceRecord {
   files: FileRecord[];
   /** In receipt 0: objects in the checkpoint that hold more `files`. */
   fileLists?: string[];
+  cleaned?: CleanupRecord[];
   /** Null until the first rows. */
   schema: Field[] | null;
   partitionColumns: string[];
@@ -47,6 +57,12 @@ export interface OutputRecord {
   table: TablePosition;
 }
 
+/** Files staged below `root`, which get their real names once the batch is in the table. */
+export interface BadRecordsOutput {
+  root: string;
+  parts: StagedFile[];
+}
+
 /** One decision. Each is complete in itself but for `files`, so the last one is all that a batch needs. */
 export interface Receipt {
   formatVersion: number;
@@ -57,6 +73,8 @@ export interface Receipt {
     | 'void'
     /** New options, a moved source, or files to try again. */
     | 'settings'
+    /** Source files were deleted or moved. */
+    | 'cleanup'
     /** The user accepted a table that had changed. */
     | 'rebind';
   nonce: string;
@@ -66,6 +84,6 @@ export interface Receipt {
   /** Milliseconds since 1970. Never decreases. */
   time: number;
   sources: Record<string, SourceRecord>;
-  outputs: Record<string, OutputRecord>;
+  outputs: { [MAIN]: OutputRecord; badRecords?: BadRecordsOutput };
   state: { streamId: string; name: string };
 }

@@ -1,9 +1,11 @@
 import { FILE_STATES, type FileStatus } from '../checkpoint/file-index.js';
-import { locate, naming, type StreamSpec } from '../config/stream.js';
+import { locate } from '../config/locations.js';
+import { properName } from '../config/options.js';
+import { naming, type StreamSpec } from '../config/stream.js';
 import { fileStatuses, lastSettings } from '../engine/inspect.js';
 import { ConfigError } from '../errors.js';
 import { openStore } from '../storage/open.js';
-import { COMMAND_LINE, DEFAULT_NAME, optionsOf, type StreamFlags, specOf } from './flags.js';
+import { COMMAND_LINE, configuredStreams, DEFAULT_NAME, optionsOf, type StreamFlags, specOf } from './flags.js';
 import { flatMapAsync, printable, printJsonArray, printTable } from './text.js';
 
 interface FilesFlags extends StreamFlags {
@@ -16,7 +18,9 @@ export async function files(target: string, table: string | undefined, flags: Fi
     throw new ConfigError(`--state: must be one of ${FILE_STATES.join(', ')}.`);
   }
   const isConfig = table === undefined && /\.ya?ml$/i.test(target);
-  const specs = isConfig ? await configured(target, flags) : [await recorded(table && target, table ?? target, flags)];
+  const specs = isConfig
+    ? await configuredStreams(target, flags)
+    : [await recorded(table && target, table ?? target, flags)];
   const statuses = (async function* (): AsyncIterable<FileStatus & { stream: string }> {
     const warn = (message: string) => process.stderr.write(`warning: ${printable(message)}\n`);
     for (const spec of specs) {
@@ -39,14 +43,6 @@ export async function files(target: string, table: string | undefined, flags: Fi
   );
 }
 
-async function configured(path: string, { name, option }: FilesFlags): Promise<StreamSpec[]> {
-  if (option) throw new ConfigError('-o: with a config file, options are set in the file.');
-  const { streams } = (await import('../config/file.js')).readConfig(path);
-  const chosen = streams.filter((spec) => (name ?? spec.name) === spec.name);
-  if (chosen.length === 0) throw new ConfigError(`--name: ${path} has no stream "${name}".`);
-  return chosen;
-}
-
 /** What the command line leaves out is as the stream last ran. */
 async function recorded(source: string | undefined, table: string, flags: FilesFlags): Promise<StreamSpec> {
   const given = optionsOf(flags);
@@ -62,7 +58,9 @@ async function recorded(source: string | undefined, table: string, flags: FilesF
       `There is no stream at ${checkpoint.url}. Give its --name or its -o checkpointLocation, or a config file.`,
     );
   }
-  const hasOwnOptions = given.length > (location === undefined ? 0 : 1);
-  const earlier = hasOwnOptions ? [] : Object.entries(last?.options ?? {}).map(([key, value]) => `${key}=${value}`);
+  const replaced = given.map(([key]) => properName(key));
+  const earlier = Object.entries(last?.options ?? {}).flatMap(([key, value]) =>
+    replaced.includes(key) ? [] : `${key}=${value}`,
+  );
   return specOf(root, table, { name, option: [...earlier, ...(flags.option ?? [])] }, { kind: 'availableNow' });
 }

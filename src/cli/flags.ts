@@ -34,3 +34,12 @@ export function specOf(source: string, table: string, flags: StreamFlags, trigge
     COMMAND_LINE,
   );
 }
+
+/** The streams of a config file, or the one that --name picks. */
+export async function configuredStreams(path: string, { name, option }: StreamFlags): Promise<StreamSpec[]> {
+  if (option) throw new ConfigError('-o: with a config file, options are set in the file.');
+  const { streams } = (await import('../config/file.js')).readConfig(path);
+  const chosen = streams.filter((spec) => (name ?? spec.name) === spec.name);
+  if (chosen.length === 0) throw new ConfigError(`--name: ${path} has no stream "${name}".`);
+  return chosen;
+}

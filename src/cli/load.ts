@@ -12,11 +12,11 @@ export async function load(source: string, table: string, flags: LoadFlags): Pro
   // The workers load their libraries while this thread loads its own.
   const executor = new ThreadExecutor(defaultWorkerCount(), flags.watch ? 1 : 2);
   try {
-    const [{ specOf }, { runStreams }] = await Promise.all([import('./flags.js'), import('./run-streams.js')]);
+    const [{ specOf }, { runSession }] = await Promise.all([import('./flags.js'), import('./session.js')]);
     const spec = specOf(source, table, flags, { kind: flags.watch ? 'default' : 'availableNow' });
     // With one stream there is nothing else to keep running, so what needs a person ends the command.
     const isFatal = (error: unknown) => error instanceof Refusal || error instanceof ConfigError;
-    return await runStreams([spec], { executor, overrides: flags, isFatal, json: flags.json });
+    return await runSession([spec], { executor, overrides: flags, isFatal, json: flags.json });
   } finally {
     await executor.close();
   }

@@ -14,12 +14,13 @@ const program = new Command('longshore')
   .showHelpAfterError('Add --help to see how to use it.')
   .exitOverride();
 
-function command(usage: string, description: string): Command {
-  return program.command(usage).description(description).option('--json', 'print the result as JSON');
+function command(usage: string, description: string, parent = program): Command {
+  return parent.command(usage).description(description).option('--json', 'print the result as JSON');
 }
 
+const collect = (option: string, earlier: string[] = []) => [...earlier, option];
+
 function withStreamFlags(it: Command): Command {
-  const collect = (option: string, earlier: string[] = []) => [...earlier, option];
   return it
     .option(
       '-o, --option <key=value>',
@@ -50,14 +51,35 @@ withOverrides(command('run <config>', 'run the streams of a YAML config, and ser
   .option('--once', 'load what is there now, and exit')
   .action(async (config, flags) => finish(await (await import('./run.js')).run(config, flags)));
 
-command('query <table> <sql>', 'run SQL on a Delta table, which is named t').action(async (table, sql, flags) =>
-  (await import('./query.js')).query(table, sql, flags),
-);
+command('query <table> <sql>', 'run SQL on a Delta table, which is named t')
+  .option('--config <file>', "reach the table with this config's storage settings")
+  .action(async (table, sql, flags) => (await import('./query.js')).query(table, sql, flags));
 
 withStreamFlags(command('files <target> [table]', "list each file's state and reason"))
   .usage('[options] TABLE | CONFIG.yaml | SOURCE TABLE')
   .option('--state <state>', 'only pending, loaded, failed, missing or skipped files')
   .action(async (target, table, flags) => (await import('./files.js')).files(target, table, flags));
+
+command('preview <source>', 'show the schema, the first rows, and what would be rescued or skipped; write nothing')
+  .option('-o, --option <key=value>', 'an option, as for load', collect)
+  .option('--rows <count>', 'how many rows to show', '10')
+  .action(async (source, flags) => finish(await (await import('./preview.js')).preview(source, flags)));
+
+command('doctor <config>', 'check that each stream can reach its source, table, checkpoint and queue')
+  .option('--name <name>', 'only this stream')
+  .action(async (config, flags) => finish(await (await import('./doctor.js')).doctor(config, flags)));
+
+const notifications = program.command('notifications').description("make or remove a source's queue and notification");
+for (const [action, description] of [
+  ['setup', 'make a queue, and have the bucket announce new files to it'],
+  ['teardown', 'remove what setup made'],
+] as const) {
+  command(`${action} <config>`, description, notifications)
+    .option('--name <name>', 'only this stream')
+    .option('--dry-run', 'show the steps, and change nothing')
+    .option('--print-policy', 'print the least permissions for this command and for loading, and call no cloud')
+    .action(async (config, flags) => (await import('./notifications.js')).provision(action, config, flags));
+}
 
 // As in `longshore files | head`.
 process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : reportFatal(error)));

@@ -39,6 +39,24 @@ export function describeEvent(stream: StreamStatus, event: StreamEvent): Line | 
       };
     case 'warning':
       return { level: 'warn', text: event.path === undefined ? event.message : `${event.path}: ${event.message}` };
+    case 'listed':
+      return event.missed > 0
+        ? { level: 'warn', text: `Listing found ${count(event.missed, 'file')} that no event had named.` }
+        : undefined;
+    case 'events':
+      return event.counts.unreadable > 0
+        ? { level: 'warn', text: `Dropped ${count(event.counts.unreadable, 'unreadable event')}.` }
+        : undefined;
+    case 'queue':
+      if (event.error === undefined) return { level: 'info', text: 'The queue answers again.' };
+      return {
+        level: 'error',
+        text: `${messageOf(event.error).replace(/\.$/, '')}. Until the queue works, only listing finds new files.`,
+      };
+    case 'cleaned':
+      if (event.failed > 0)
+        return { level: 'error', text: `${count(event.failed, 'file')} not cleaned. ${event.reason}` };
+      return { level: 'info', text: `cleanSource removed ${count(event.removed, 'file')} from the source.` };
     case 'error': {
       const retry = event.retryInMs === undefined ? '' : ` (trying again in ${event.retryInMs / 1000} s)`;
       return { level: 'error', text: messageOf(event.error) + retry };

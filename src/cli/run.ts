@@ -3,7 +3,7 @@ import type { StreamSpec } from '../config/stream.js';
 import type { Overrides } from '../engine/open-stream.js';
 import { runsForever } from '../engine/stream.js';
 import { defaultWorkerCount, ThreadExecutor } from '../tasks/threads.js';
-import { runStreams } from './run-streams.js';
+import { runSession } from './session.js';
 
 interface RunFlags extends Overrides {
   once?: boolean;
@@ -19,7 +19,7 @@ export async function run(path: string, flags: RunFlags): Promise<number> {
   const executor = new ThreadExecutor(config.workers ?? defaultWorkerCount(), isDaemon ? 1 : 2);
   try {
     const http = isDaemon ? config.http : undefined;
-    return await runStreams(specs, { executor, overrides: flags, isFatal: () => false, json: flags.json, http });
+    return await runSession(specs, { executor, overrides: flags, isFatal: () => false, json: flags.json, http });
   } finally {
     await executor.close();
   }

@@ -11,6 +11,8 @@ const COUNTS = [
   'missingFiles',
   'skippedFiles',
   'changedFiles',
+  'cleanedFiles',
+  'cleanupFailures',
 ] as const;
 
 export async function printSummary(streams: StreamStatus[], seconds: number, json = false): Promise<void> {
@@ -22,9 +24,10 @@ export async function printSummary(streams: StreamStatus[], seconds: number, jso
 }
 
 function sentence(stream: StreamStatus, seconds: number): string {
-  const others = (['missing', 'skipped', 'changed'] as const)
+  const others = (['missing', 'skipped', 'changed', 'cleaned'] as const)
     .filter((state) => stream[`${state}Files`] > 0)
     .map((state) => `, ${stream[`${state}Files`]} ${state}`);
+  if (stream.cleanupFailures > 0) others.push(`, ${stream.cleanupFailures} not cleaned`);
   const hint = stream.failedFiles > 0 || others.length > 0 ? ' "longshore files" gives the reasons.' : '';
   return (
     `${stream.error === null ? 'Loaded' : 'Stopped by an error after'} ${count(stream.files, 'file')} and ${count(stream.rows, 'row')} ` +

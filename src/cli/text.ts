@@ -20,7 +20,7 @@ export async function print(text: string): Promise<void> {
 const ROWS_MEASURED = 1000;
 
 /** Aligned by its first rows, so that a long result streams. */
-export async function printTable(header: string[], rows: AsyncIterable<string[]>): Promise<void> {
+export async function printTable(header: string[], rows: AsyncIterable<string[]> | string[][]): Promise<void> {
   let pending = [header.map(printable)];
   let widths: number[] | undefined;
   const flush = async () => {

@@ -55,6 +55,8 @@ export class Rows {
   length = 0;
   isFull = false;
   tally: FileTally;
+  /** Takes unparseable records in place of the table. It returns true to ask for a flush. */
+  divert: ((text: string, cause: string) => boolean) | undefined;
   file: FileFacts | undefined;
   /** Of the text being read. */
   notation: Notation | undefined = undefined;
@@ -217,7 +219,8 @@ export class Rows {
     }
     this.tally.corruptRecords++;
     this.tally.firstCorruption ??= cause;
-    if (this.rules.mode === 'DROPMALFORMED') return;
+    if (this.divert?.(text, cause)) this.isFull = true;
+    if (this.divert || this.rules.mode === 'DROPMALFORMED') return;
     this.beginRow();
     if (this.corruptColumn) this.corruptColumn.setString(this.length, text);
     else this.rescue(this.rules.corruptColumn, JSON.stringify(text));
@@ -233,7 +236,7 @@ export class Rows {
 
   async flush(): Promise<void> {
     this.review();
-    if (this.length > 0) await this.drain(this);
+    if (this.length > 0 || this.divert) await this.drain(this);
     this.truncate(0);
     this.isFull = false;
     this.nextSizeCheck = 1;

@@ -6,7 +6,8 @@ import { ConfigError, messageOf } from '../errors.js';
 import { choice, flag, integer, interval } from '../option-values.js';
 import { canonicalUrl } from '../storage/location.js';
 import { checkSettings, storageSettings } from '../storage/settings.js';
-import { naming, STREAM_KEYS, type StreamSpec, type Surroundings, streamSpec, type Trigger } from './stream.js';
+import type { Places } from './locations.js';
+import { naming, STREAM_KEYS, type StreamSpec, streamSpec, type Trigger } from './stream.js';
 import { didYouMean } from './suggest.js';
 
 /** Rejects unknown keys, and suggests the nearest. */
@@ -58,6 +59,7 @@ export interface Config {
   http: z.infer<typeof http>;
   workers?: number;
   streams: StreamSpec[];
+  places: Places;
 }
 
 export function readConfig(path: string): Config {
@@ -70,12 +72,12 @@ export function readConfig(path: string): Config {
   }
 
   const baseDir = dirname(resolve(path));
-  const storage: Surroundings['storage'] = new Map();
+  const storage: Places['storage'] = new Map();
   for (const [prefix, settings] of Object.entries(data.storage)) {
     naming(`${path}: storage`, () => {
       const url = `${canonicalUrl(prefix, baseDir)}/`;
       checkSettings(url, settings);
-      storage.set(url, settings);
+      storage.set(url, { ...settings, ...(settings.keyFile && { keyFile: resolve(baseDir, settings.keyFile) }) });
     });
   }
   const streams = Object.entries(data.streams).map(([name, it]) => {
@@ -97,7 +99,19 @@ export function readConfig(path: string): Config {
     (spec, at) => streams.findIndex((other) => other.checkpoint.url === spec.checkpoint.url) < at,
   );
   if (shared) throw new ConfigError(`${path}: streams.${shared.name}.checkpointLocation: each stream needs its own.`);
-  return { http: data.http, workers: data.workers, streams };
+  warnOfSharedCleanup(streams);
+  return { http: data.http, workers: data.workers, streams, places: { baseDir, storage } };
+}
+
+function warnOfSharedCleanup(streams: StreamSpec[]): void {
+  for (const spec of streams.filter(({ cleanup }) => cleanup.cleanSource !== 'OFF')) {
+    const { url } = spec.source;
+    const other = streams.find((it) => it !== spec && (it.source.url.startsWith(url) || url.startsWith(it.source.url)));
+    if (other)
+      spec.warnings.push(
+        `cleanSource can remove a file before the stream ${other.name}, which reads the same place, has loaded it.`,
+      );
+  }
 }
 
 const plainMessage: z.core.$ZodErrorMap = (issue) => {

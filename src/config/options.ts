@@ -1,10 +1,13 @@
 import { z } from 'zod';
+import { cleanupOptions } from '../discovery/clean-source.js';
 import { discoveryOptions, inTimeZone } from '../discovery/options.js';
 import { ConfigError } from '../errors.js';
 import { readingOptions } from '../formats/options.js';
+import { notificationOptions } from '../notifications/options.js';
 import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
 import { parseHints } from '../schema/ddl.js';
 import { columnName } from '../schema/names.js';
+import { credentialOptions } from '../storage/settings.js';
 import { ALIASES, NEEDLESS, REFUSED } from './other-options.js';
 import { didYouMean } from './suggest.js';
 
@@ -37,14 +40,26 @@ export const schemaOptions = z.object({
 export const batchOptions = z.object({
   maxFilesPerTrigger: integer(1).default(1000),
   maxBytesPerTrigger: byteSize.optional(),
+  latestFirst: flag.default(false),
   ignoreCorruptFiles: flag.default(false),
+  badRecordsPath: z.string().optional(),
 });
 
-const GROUPS = { discovery: discoveryOptions, reading: readingOptions, schema: schemaOptions, batches: batchOptions };
+const GROUPS = {
+  discovery: discoveryOptions,
+  reading: readingOptions,
+  schema: schemaOptions,
+  batches: batchOptions,
+  notifications: notificationOptions,
+  cleanup: cleanupOptions,
+  credentials: z.object(credentialOptions),
+};
 
 export type Options = { [Group in keyof typeof GROUPS]: z.infer<(typeof GROUPS)[Group]> } & {
-  /** The options above as they were written, by their proper names. None is a secret. */
+  /** The options above as they were written, by their proper names, less the credentials. */
   given: Record<string, string>;
+  /** `resourceTag.*`, for the resources that `notifications setup` makes. */
+  resourceTags: Record<string, string>;
   warnings: string[];
 };
 
@@ -53,14 +68,27 @@ export const OPTION_NAMES = Object.values(GROUPS).flatMap((group) => Object.keys
 const ALL_NAMES = [...OPTION_NAMES, ...Object.keys(ALIASES), ...Object.keys(NEEDLESS), ...Object.keys(REFUSED)];
 const BY_LOWER_CASE = new Map(ALL_NAMES.map((name) => [name.toLowerCase(), ALIASES[name] ?? name]));
 
+const withoutPrefix = (key: string) => key.replace(/^cloudFiles\./i, '');
+
+/** The one name for all the spellings of an option, or undefined if there is no such option. */
+export function properName(key: string): string | undefined {
+  return BY_LOWER_CASE.get(withoutPrefix(key).toLowerCase());
+}
+
 /** Auto Loader's names, in any case, with or without `cloudFiles.`. `where` says where a key was written. */
 export function parseOptions(entries: [string, string][], where: (key: string) => string): Options {
   const given: Record<string, string> = {};
   const spelling = new Map<string, string>();
+  const resourceTags: [string, string][] = [];
   const warnings: string[] = [];
   for (const [key, value] of entries) {
-    const bare = key.replace(/^cloudFiles\./i, '');
-    const name = BY_LOWER_CASE.get(bare.toLowerCase());
+    const bare = withoutPrefix(key);
+    const tag = /^resourceTag\.(.+)/i.exec(bare)?.[1];
+    if (tag) {
+      resourceTags.push([tag, value]);
+      continue;
+    }
+    const name = properName(key);
     if (!name) throw new ConfigError(`${where(key)}: unknown option.${didYouMean(bare, ALL_NAMES)}`);
     if (name in REFUSED) throw new ConfigError(`${where(key)}: not supported. ${REFUSED[name]}`);
     if (name in NEEDLESS) {
@@ -86,7 +114,11 @@ export function parseOptions(entries: [string, string][], where: (key: string) =
     reading: parse(GROUPS.reading),
     schema: parse(GROUPS.schema),
     batches: parse(GROUPS.batches),
-    given,
+    notifications: parse(GROUPS.notifications),
+    cleanup: parse(GROUPS.cleanup),
+    credentials: parse(GROUPS.credentials),
+    given: Object.fromEntries(Object.entries(given).filter(([name]) => !(name in credentialOptions))),
+    resourceTags: Object.fromEntries(resourceTags),
     warnings,
   };
 }

@@ -1,13 +1,13 @@
-import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { escapeGlob, GLOB_CHARACTER, pathGlob } from '../discovery/glob.js';
 import { ConfigError } from '../errors.js';
-import { formatOfName } from '../formats/extensions.js';
+import type { QueueSpec } from '../notifications/queues/queue.js';
 import type { Field } from '../schema/data-type.js';
 import { parseSchema } from '../schema/ddl.js';
-import { canonicalUrl, isLocal, type Location } from '../storage/location.js';
-import type { StorageSettings } from '../storage/settings.js';
+import { canonicalUrl, type Location } from '../storage/location.js';
+import { checkSettings, settingsOfOptions } from '../storage/settings.js';
+import { locate, type Places, splitSource } from './locations.js';
+import { queueOf } from './notifications.js';
 import { type Options, ownColumnName, parseOptions } from './options.js';
 import { checkReading } from './reading-checks.js';
 
@@ -21,6 +21,10 @@ export interface StreamSpec extends Options {
   pattern?: string;
   table: Location;
   checkpoint: Location;
+  /** Where cleanSource moves files. */
+  archive?: Location;
+  badRecords?: Location;
+  queue?: QueueSpec;
   cacheDir: string;
   trigger: Trigger;
   givenSchema?: Field[];
@@ -37,12 +41,8 @@ export interface StreamInput {
   trigger: Trigger;
 }
 
-export interface Surroundings {
-  /** Relative paths start here. */
-  baseDir: string;
+export interface Surroundings extends Places {
   cacheDir?: string;
-  /** By canonical URL prefix. */
-  storage: Map<string, StorageSettings>;
   /** Names a key as the user would find it, for messages. */
   where(key: string): string;
 }
@@ -72,12 +72,16 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   const checkpoint = at('checkpointLocation', () =>
     locate(checkpointLocation ?? `${table.url}_longshore/${input.name}`, surroundings),
   );
-  const source = locate(root, surroundings);
-  for (const [key, { url }] of [
-    ['table', table],
-    ['checkpointLocation', checkpoint],
-  ] as const) {
-    if (url === source.url) throw new ConfigError(`${where(key)}: it must be another folder than the source.`);
+  const optional = (key: string, text: string | undefined) =>
+    text === undefined ? undefined : at(key, () => locate(text, surroundings));
+  const { cleanSource, 'cleanSource.moveDestination': moveDestination } = options.cleanup;
+  const archive = optional('cleanSource.moveDestination', cleanSource === 'MOVE' ? moveDestination : undefined);
+  const badRecords = optional('badRecordsPath', options.batches.badRecordsPath);
+  const { url, settings } = locate(root, surroundings);
+  const source = { url, settings: { ...settings, ...settingsOfOptions(options.credentials) } };
+  at('source', () => checkSettings(url, source.settings));
+  for (const [key, location] of Object.entries({ table, checkpointLocation: checkpoint, badRecordsPath: badRecords })) {
+    if (location?.url === url) throw new ConfigError(`${where(key)}: it must be another folder than the source.`);
   }
   if (metadataColumn !== undefined && !ownColumnName.safeParse(metadataColumn).success) {
     throw new ConfigError(`${where('metadataColumn')}: "${metadataColumn}" cannot be a column's name.`);
@@ -90,6 +94,9 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
     pattern,
     table,
     checkpoint,
+    archive,
+    badRecords,
+    queue: queueOf(source, options, where),
     cacheDir: canonicalUrl(surroundings.cacheDir ?? defaultCacheDir(), baseDir),
     trigger: input.trigger,
     givenSchema: schema === undefined ? undefined : at('schema', () => parseSchema(schema)),
@@ -97,6 +104,7 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
     evolutionMode: options.schema.schemaEvolutionMode ?? (schema === undefined ? 'addNewColumns' : 'rescue'),
   };
   checkTogether(spec, where);
+  checkCleanup(spec, where);
   checkReading(spec, where);
   return spec;
 }
@@ -120,12 +128,27 @@ function checkTogether(spec: StreamSpec, where: Surroundings['where']): void {
   if (spec.metadataColumn?.toLowerCase() === (schema.rescuedDataColumn ?? '_rescued_data').toLowerCase()) {
     throw refuse('metadataColumn', 'it must differ from rescuedDataColumn');
   }
+  if (spec.badRecords && reading.mode !== 'PERMISSIVE')
+    throw refuse('badRecordsPath', `it does not go with mode=${reading.mode}`);
   if (givenSchema && schema.schemaHints?.length)
     warnings.push(`${where('schemaHints')} has no effect beside a full schema.`);
   const typing = { inferTimestamp: reading.inferTimestamp, prefersDecimal: schema.prefersDecimal };
   for (const [key, isOn] of Object.entries(typing)) {
     if (isOn && !schema.inferColumnTypes) warnings.push(`${where(key)} has no effect without inferColumnTypes=true.`);
   }
+}
+
+function checkCleanup({ cleanup, archive, source, given, warnings }: StreamSpec, where: Surroundings['where']): void {
+  const destination = 'cleanSource.moveDestination';
+  if (cleanup.cleanSource === 'MOVE' && !archive)
+    throw new ConfigError(`${where(destination)}: cleanSource=MOVE needs it.`);
+  if (archive?.url.startsWith(source.url)) {
+    throw new ConfigError(`${where(destination)}: it must be outside the source, or moved files would load again.`);
+  }
+  if (destination in given && !archive) warnings.push(`${where(destination)} has no effect without cleanSource=MOVE.`);
+  const retention = 'cleanSource.retentionDuration';
+  if (retention in given && cleanup.cleanSource === 'OFF')
+    warnings.push(`${where(retention)} has no effect without cleanSource.`);
 }
 
 /** Puts the key in front of a ConfigError's message. */
@@ -135,37 +158,6 @@ export function naming<T>(key: string, parse: () => T): T {
   } catch (error) {
     throw error instanceof ConfigError ? new ConfigError(`${key}: ${error.message.replace(/\.$/, '')}.`) : error;
   }
-}
-
-/** With the settings of the longest prefix in `storage` that holds it. */
-export function locate(text: string, { baseDir, storage }: Pick<Surroundings, 'baseDir' | 'storage'>): Location {
-  if (text === '') throw new ConfigError('it is empty');
-  const url = `${canonicalUrl(text, baseDir)}/`;
-  const [prefix] = [...storage.keys()].filter((it) => url.startsWith(it)).sort((a, b) => b.length - a.length);
-  return { url, settings: storage.get(prefix) ?? {} };
-}
-
-/** The folder that identifies the source, and the glob below it. A single file is a glob for its own name. */
-function splitSource(text: string, baseDir: string): { root: string; pattern?: string } {
-  if (text === '') throw new ConfigError('it is empty');
-  const url = canonicalUrl(text, baseDir);
-  const exists = (path: string) => isLocal(url) && existsSync(path || '/');
-  const segments = url.split('/');
-  const firstFolder = isLocal(url) ? 1 : 3;
-  // A local name that exists is taken as it stands, brackets and all.
-  const glob = segments.findIndex(
-    (name, index) => GLOB_CHARACTER.test(name) && !exists(segments.slice(0, index + 1).join('/')),
-  );
-  if (glob >= firstFolder) {
-    const pattern = segments.slice(glob).join('/');
-    pathGlob(pattern, false);
-    return { root: `${segments.slice(0, glob).join('/')}/`, pattern };
-  }
-  const name = segments[segments.length - 1];
-  const isFile = exists(url)
-    ? statSync(url || '/').isFile()
-    : !isLocal(url) && segments.length > firstFolder && formatOfName(name);
-  return isFile ? { root: `${segments.slice(0, -1).join('/')}/`, pattern: escapeGlob(name) } : { root: `${url}/` };
 }
 
 function defaultCacheDir(): string {

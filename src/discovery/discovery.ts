@@ -3,22 +3,28 @@ import type { FileIndex, Sighting } from '../checkpoint/file-index.js';
 import { mapConcurrently, sleepUntil } from '../concurrency.js';
 import type { StreamSpec } from '../config/stream.js';
 import { ConfigError, messageOf } from '../errors.js';
+import { listInParallel } from '../storage/list-in-parallel.js';
 import { isLocal } from '../storage/location.js';
-import type { ObjectInfo, ObjectStore } from '../storage/store.js';
+import { isFault, type ObjectInfo, type ObjectStore } from '../storage/store.js';
 import { type Filter, fileFilter, UNKNOWN_FORMAT } from './filter.js';
 import { literalPrefix } from './glob.js';
 
 const MIN_LISTING_PAUSE = 500;
 const MAX_LISTING_PAUSE = 10_000;
+/** A file this young, found by a listing, may only have outrun its event. */
+const EVENT_DELAY = 1000;
 
 export interface DiscoveryListener {
   onDue(): void;
   onWarning(message: string, path?: string): void;
+  onListed(listing: Listing): void;
 }
 
 export interface Listing {
   /** Files that fell due. */
   due: number;
+  /** Those of them that an event should have named. */
+  missed: number;
   /** Files that the filters let through, decided or not. */
   wanted: number;
   skipped: number;
@@ -33,66 +39,83 @@ export function checkSourceExists({ url }: ObjectStore): void {
   }
 }
 
-/** Every file of the source, in pages. */
+/** Every file of the source, in pages; or those whose keys start with `prefix`. */
 export async function* listSource(
   spec: StreamSpec,
   store: ObjectStore,
   onWarning: (message: string) => void,
+  { signal, prefix = literalPrefix(spec.pattern ?? '') }: { signal?: AbortSignal; prefix?: string } = {},
 ): AsyncIterable<ObjectInfo[]> {
   checkSourceExists(store);
   const onUnreadable = (error: Error) => onWarning(`${error.message} Its files are not loaded.`);
-  for await (const page of store.list(literalPrefix(spec.pattern ?? ''), { onUnreadable }))
+  for await (const page of listInParallel(store, prefix, { onUnreadable, signal }))
     yield page.filter(({ key }) => key !== '');
 }
 
-/** Tells the index which files there are. It never decides that a file was seen: only receipts do. */
+/** Tells the index which files there are, until `signal` aborts. It never decides that a file was seen: receipts do. */
 export class Discovery {
   private readonly filter: Filter;
   private readonly settleTime: number;
+  private readonly prefix: string;
 
   constructor(
     private readonly spec: StreamSpec,
     private readonly store: ObjectStore,
     private readonly index: FileIndex,
+    private readonly signal: AbortSignal,
     private readonly listener: DiscoveryListener,
   ) {
     this.filter = fileFilter(spec);
+    this.prefix = literalPrefix(spec.pattern ?? '');
     // An object appears whole, but a local file can be seen while it is being written.
     this.settleTime = isLocal(store.url) ? spec.discovery.settleTime : 0;
   }
 
-  async list(signal: AbortSignal): Promise<Listing> {
-    const listing: Listing = { due: 0, wanted: 0, skipped: 0 };
-    for await (const page of listSource(this.spec, this.store, this.listener.onWarning)) {
-      signal.throwIfAborted();
+  async list(isBackfill = false): Promise<Listing> {
+    const { listener, signal } = this;
+    const listing: Listing = { due: 0, missed: 0, wanted: 0, skipped: 0 };
+    for await (const page of listSource(this.spec, this.store, listener.onWarning, { signal })) {
       const sightings = page.map((file) => this.sight(file));
-      listing.due += this.offer(sightings);
+      const due = this.offer(sightings);
+      listing.due += due.length;
+      if (isBackfill) listing.missed += due.filter(({ modified }) => modified < Date.now() - EVENT_DELAY).length;
       for (const { skip, path } of sightings) {
         listing[skip ? 'skipped' : 'wanted']++;
         if (skip === UNKNOWN_FORMAT) listing.ofUnknownFormat ??= path;
       }
     }
-    if (listing.due > 0) this.listener.onDue();
+    if (listing.due > 0) listener.onDue();
+    if (listing.ofUnknownFormat !== undefined) {
+      const message =
+        'It is skipped, like any file whose name does not tell its format. Set the format option to load such files.';
+      listener.onWarning(message, listing.ofUnknownFormat);
+    }
+    listener.onListed(listing);
     return listing;
   }
 
-  /** Looks at single files, which an event named or which changed while they were read. */
-  async check(paths: string[]): Promise<void> {
-    const found = await mapConcurrently(paths, 16, (path) => this.store.stat(path));
-    for (const [at, path] of paths.entries()) if (!found[at]) this.index.withdraw(path, Date.now());
-    if (this.offer(found.flatMap((file) => (file ? [this.sight(file)] : []))) > 0) this.listener.onDue();
+  /** Looks at single files and folders. Returns the paths that are there, and how many of them fell due. */
+  async check(keys: string[], folders: string[] = []): Promise<{ paths: string[]; fresh: number }> {
+    const wanted = keys.filter((key) => key.startsWith(this.prefix));
+    const found = await mapConcurrently(wanted, 16, (key) => this.stat(key));
+    for (const [at, key] of wanted.entries()) if (!found[at]) this.index.withdraw(key, Date.now());
+    const files = found.filter((file) => file !== undefined);
+    for (const prefix of folders) for await (const page of this.under(prefix)) files.push(...page);
+    const fresh = this.offer(files.map((file) => this.sight(file))).length;
+    if (fresh > 0) this.listener.onDue();
+    return { paths: files.map(({ key }) => key), fresh };
   }
 
-  /** Follows the source until `signal` aborts. Listings grow rarer while they find nothing new. */
-  async follow(signal: AbortSignal): Promise<void> {
-    const stopWatching = isLocal(this.store.url) ? await this.watch(signal) : undefined;
+  /** Lists again and again, more rarely while nothing is new, and watches a local folder besides. */
+  async follow(): Promise<void> {
+    const stopWatching = isLocal(this.store.url) ? await this.watch() : undefined;
     try {
       for (let pause = MIN_LISTING_PAUSE, took = 0; ; ) {
         // A huge source is not listed for more than a third of the time.
-        await sleepUntil(Date.now() + Math.max(pause, 2 * took), signal);
-        if (signal.aborted) return;
+        await sleepUntil(Date.now() + Math.max(pause, 2 * took), this.signal);
+        if (this.signal.aborted) return;
         const started = Date.now();
-        const { due } = await this.list(signal);
+        const { due } = await this.list();
         took = Date.now() - started;
         pause = due > 0 ? MIN_LISTING_PAUSE : Math.min(1.5 * pause, MAX_LISTING_PAUSE);
       }
@@ -101,16 +124,39 @@ export class Discovery {
     }
   }
 
-  private async watch(signal: AbortSignal): Promise<() => Promise<void>> {
+  /** Lists at once and then every `interval`, to catch what events missed. */
+  async backfill(interval: number): Promise<void> {
+    for (let isFirst = true; !this.signal.aborted; isFirst = false) {
+      await this.list(!isFirst);
+      await sleepUntil(Date.now() + interval, this.signal);
+    }
+  }
+
+  /** A listing still shows an object that may not be read, which can then be failed with its reason. */
+  private async stat(key: string): Promise<ObjectInfo | undefined> {
+    try {
+      return await this.store.stat(key, { signal: this.signal });
+    } catch (error) {
+      if (!isFault(error, 'denied')) throw error;
+      for await (const page of this.under(key)) for (const file of page) if (file.key === key) return file;
+      return undefined;
+    }
+  }
+
+  private under(prefix: string): AsyncIterable<ObjectInfo[]> {
+    return listSource(this.spec, this.store, this.listener.onWarning, { signal: this.signal, prefix });
+  }
+
+  private async watch(): Promise<() => Promise<void>> {
     const { watchFolder } = await import('./watch-folder.js');
-    const prefix = literalPrefix(this.spec.pattern ?? '');
+    const { prefix, store } = this;
     const isIgnored = (key: string) =>
-      !(key.startsWith(prefix) || prefix.startsWith(key)) || `${this.store.url}${key}/` === this.spec.table.url;
+      !(key.startsWith(prefix) || prefix.startsWith(key)) || `${store.url}${key}/` === this.spec.table.url;
     const onError = (error: unknown) => {
-      if (!signal.aborted)
+      if (!this.signal.aborted)
         this.listener.onWarning(`Watching the folder failed, so listing finds new files: ${messageOf(error)}`);
     };
-    return watchFolder(this.store.url, isIgnored, (key) => this.check([key]).catch(onError), onError);
+    return watchFolder(store.url, isIgnored, (key) => this.check([key]).catch(onError), onError);
   }
 
   private sight(file: ObjectInfo): Sighting {
@@ -120,7 +166,9 @@ export class Discovery {
     return { path, size, modified, version, skip: this.filter(file), readyAt };
   }
 
-  private offer(sightings: Sighting[]): number {
+  /** Returns the files that fell due. */
+  private offer(sightings: Sighting[]): { modified: number }[] {
+    this.signal.throwIfAborted(); // The index may be closed.
     const { due, changed } = this.index.offer(sightings);
     for (const path of changed) {
       this.listener.onWarning('It changed after it was loaded. The new content loads only with allowOverwrites.', path);

@@ -8,22 +8,32 @@ export const UNKNOWN_FORMAT = 'Its name does not tell its format. Set the format
 /** Why a file is left out, or null. Worked out afresh in every run, so that editing an option takes effect. */
 export type Filter = (file: ObjectInfo) => string | null;
 
-export function fileFilter({ source, pattern, discovery, reading, table, checkpoint, cacheDir }: StreamSpec): Filter {
-  const { pathGlobFilter, modifiedAfter = -Infinity, modifiedBefore = Infinity } = discovery;
+export function fileFilter({
+  source,
+  pattern,
+  discovery,
+  reading,
+  table,
+  checkpoint,
+  badRecords,
+  cacheDir,
+}: StreamSpec): Filter {
+  const { pathGlobFilter, modifiedAfter = -Infinity, modifiedBefore = Infinity, maxFileAge = Infinity } = discovery;
   const inSource = pattern === undefined ? undefined : pathGlob(pattern, discovery.useStrictGlobber);
-  const ownFolders = [table.url, checkpoint.url, `${cacheDir}/`]
+  const ownFolders = [table.url, checkpoint.url, badRecords?.url ?? '', `${cacheDir}/`]
     .filter((url) => url.startsWith(source.url))
     .map((url) => url.slice(source.url.length));
 
   return ({ key, size, modified }) => {
     const name = key.slice(key.lastIndexOf('/') + 1);
-    if (ownFolders.some((folder) => key.startsWith(folder))) return 'It is in the table, the checkpoint or the cache.';
+    if (ownFolders.some((folder) => key.startsWith(folder))) return 'It is in a folder that Longshore writes to.';
     if (name === '' || name.endsWith('_$folder$')) return 'It marks a folder.';
     if (key.split('/').some(isHidden)) return 'Its name, or that of a folder above it, is hidden.';
     if (inSource && !inSource.test(key)) return "It does not match the source's glob.";
     if (pathGlobFilter && !pathGlobFilter.test(name)) return 'It does not match pathGlobFilter.';
     if (modified <= modifiedAfter) return 'It is not newer than modifiedAfter.';
     if (modified >= modifiedBefore) return 'It is not older than modifiedBefore.';
+    if (modified < Date.now() - maxFileAge) return 'It is older than maxFileAge.';
     if (size === 0) return 'It is empty. It loads if it is filled.';
     return reading.format || formatOfName(name) ? null : UNKNOWN_FORMAT;
   };

@@ -36,6 +36,7 @@ export const discoveryOptions = z.object({
   useStrictGlobber: flag.default(false),
   modifiedAfter: instant.optional(),
   modifiedBefore: instant.optional(),
+  maxFileAge: interval.optional(),
   settleTime: interval.prefault('1 second'),
 });
 

@@ -6,6 +6,7 @@ import { fitsInto, gainsColumn, mergeSchemas } from '../schema/compare.js';
 import { type Field, struct } from '../schema/data-type.js';
 import { evolve, type SchemaNote, type SchemaRules } from '../schema/evolve.js';
 import { emptyShape, Findings, Seen, type Shape } from '../schema/shape.js';
+import type { StagedFile } from '../sinks/bad-records.js';
 import type { ObjectStore } from '../storage/store.js';
 import { deleteParts } from '../tasks/delete-parts.js';
 import {
@@ -29,7 +30,9 @@ const BACKLOG_SAMPLE_BYTES = 8 << 20;
 export interface WorkContext {
   spec: StreamSpec;
   executor: Executor;
-  table: ObjectStore;
+  stores: { table: ObjectStore; badRecords?: ObjectStore };
+  /** Only the first rows of each file are wanted. */
+  headsOnly?: boolean;
   signal: AbortSignal;
   onProgress(bytes: number): void;
   checkSchema(schema: Field[]): void;
@@ -38,6 +41,7 @@ export interface WorkContext {
 export interface Loaded {
   files: FileResult[];
   parts: Part[];
+  badRecords: StagedFile[];
   schema: Field[];
   notes: SchemaNote[];
 }
@@ -76,8 +80,7 @@ export class BatchWork {
       const results = this.finished.flatMap((done) => done.files);
       const covered = new Set(results.map(({ path }) => path));
       const left = files.filter(({ path }) => !covered.has(path));
-      if (left.length === 0)
-        return { files: results, parts: this.finished.flatMap((done) => done.parts), schema, notes };
+      if (left.length === 0) return { files: results, ...outputOf(this.finished), schema, notes };
       const { capacity } = this.context.executor;
       await mapConcurrently(splitIntoTasks(left, capacity), capacity, (task) => this.run(task));
     }
@@ -91,10 +94,12 @@ export class BatchWork {
   private async keepOnly(holds: (done: Finished) => boolean): Promise<void> {
     const stale = this.finished.filter((done) => !holds(done));
     this.finished = this.finished.filter((done) => !stale.includes(done));
-    await deleteParts(
-      this.context.table,
-      stale.flatMap((done) => done.parts),
-    );
+    const { stores } = this.context;
+    const { parts, badRecords } = outputOf(stale);
+    await Promise.all([
+      deleteParts(stores.table, parts),
+      stores.badRecords && deleteParts(stores.badRecords, badRecords),
+    ]);
   }
 
   private evidence(): Shape {
@@ -106,7 +111,7 @@ export class BatchWork {
   }
 
   private async run(files: SourceFile[], mayOutgrow = true): Promise<void> {
-    const { spec, executor, signal } = this.context;
+    const { spec, executor, signal, headsOnly } = this.context;
     const { base } = this;
     const evidence = this.evidence();
     const schema = evolve(base, evidence, this.rules).fields;
@@ -115,7 +120,8 @@ export class BatchWork {
     const rules = failsOnNew ? { ...this.rules, addsColumns: true, evolvesLater: true } : this.rules;
     const evolution =
       mayOutgrow && rules.addsColumns ? { base: failsOnNew ? schema : base, evidence, rules } : undefined;
-    const task: LoadTask = { ...this.taskFor(files), schema, goal: { kind: 'parts', table: spec.table }, evolution };
+    const goal = { kind: 'parts', table: spec.table, badRecords: spec.badRecords, headsOnly } as const;
+    const task: LoadTask = { ...this.taskFor(files), schema, goal, evolution };
 
     let result: TaskResult;
     try {
@@ -164,6 +170,7 @@ export class BatchWork {
     this.finished.push({
       files: [{ ...files[0], outcome: 'failed', reason }],
       parts: [],
+      badRecords: [],
       findings: emptyShape(),
       schema: [],
     });
@@ -217,6 +224,10 @@ export class BatchWork {
     const bytes = [...this.finished.flatMap((done) => done.files.map(({ size }) => size)), ...this.running.values()];
     this.context.onProgress(bytes.reduce((sum, it) => sum + it, 0));
   }
+}
+
+function outputOf(tasks: Finished[]): Pick<Loaded, 'parts' | 'badRecords'> {
+  return { parts: tasks.flatMap((it) => it.parts), badRecords: tasks.flatMap((it) => it.badRecords) };
 }
 
 /** Whether a task would come out the same under `schema`, which may have grown since it ran. */

@@ -1,19 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { FileRecord } from '../checkpoint/receipt.js';
 import type { StreamSpec } from '../config/stream.js';
 import type { Discovery } from '../discovery/discovery.js';
 import { mergeSchemas } from '../schema/compare.js';
-import { describeNote, type SchemaRules } from '../schema/evolve.js';
+import type { Field } from '../schema/data-type.js';
+import type { SchemaRules } from '../schema/evolve.js';
 import { type ObjectStore, StoreError } from '../storage/store.js';
 import type { Executor, FileResult, SourceFile } from '../tasks/task.js';
+import { recordsOf, remarksOn, totalsOf } from './batch-report.js';
 import { BatchWork, type Loaded } from './batch-work.js';
 import type { Emit } from './events.js';
 import type { Ledger } from './ledger.js';
 import type { StreamStores } from './open-stream.js';
-import { partitionKeys, schemaRules } from './rules.js';
+import { schemaRules } from './rules.js';
 
 /** Auto Loader infers from this many files. */
-const INFERENCE_FILES = 1000;
+export const INFERENCE_FILES = 1000;
 const WITNESSES = 3;
 /** A file that changed while it was read rests this long, so that one that never stops cannot spin the loop. */
 const REST_AFTER_CHANGE = 250;
@@ -29,117 +30,120 @@ export interface BatchContext {
   signal: AbortSignal;
 }
 
-/** Loads `planned`, and decides and commits the result. Files that a rival decides meanwhile are left to it. */
-export async function runBatch(context: BatchContext, planned: SourceFile[], time: number): Promise<void> {
-  const { spec, stores, ledger, executor, emit, signal } = context;
-  const started = performance.now();
-  const plannedAt = ledger.head.batchId;
-  const work = new BatchWork({
-    spec,
-    executor,
-    table: stores.table,
-    signal,
-    onProgress: (bytes) => emit({ type: 'progress', bytes }),
-    checkSchema: (schema) => stores.sink.checkWritable(schema),
-  });
-  let mayBeDecided = false;
-  try {
-    for (let files = planned; files.length > 0; ) {
-      const { schema: base, source } = ledger;
-      const backlog = source.schema ? [] : behind(files, ledger);
-      const rules = schemaRules(spec, base, source, [...files, ...backlog]);
-      const loaded = await work.load(files, backlog, base, rules);
-      await checkSourceIsReadable(context, loaded.files);
+const pathsOf = (files: SourceFile[]) => files.map(({ path }) => path);
 
-      await ledger.sync();
-      const taken =
-        ledger.head.batchId > plannedAt
-          ? ledger.index.decidedAfter(
-              plannedAt,
-              files.map(({ path }) => path),
-            )
-          : new Set();
-      files = files.filter(({ path }) => !taken.has(path));
-      if (taken.size > 0 || !isDeepStrictEqual(ledger.schema, base)) continue;
+/** Loads some files, and decides and commits the result. Files that a rival decides meanwhile are left to it. */
+export class Batch {
+  private readonly work: BatchWork;
+  private readonly plannedAt: number;
+  private readonly started = performance.now();
+  /** A receipt may name the parts, so they must not be deleted. */
+  private mayBeDecided = false;
 
-      signal.throwIfAborted();
-      const records = loaded.files.flatMap((file) => recordOf(file, spec) ?? []);
-      const { schema, parts } = loaded;
-      const batchId = ledger.head.batchId + 1;
-      const grown = parts.length > 0 && { schema, partitionColumns: rules.partitionColumns };
-      if (records.length > 0) {
-        mayBeDecided = true;
-        const decision = { source: { files: records, ...grown }, output: grown ? { schema, parts } : undefined };
-        mayBeDecided = await ledger.decide({ kind: 'batch', time, ...decision });
-        if (!mayBeDecided) continue;
-        // If it was void, its files have been put back and there is nothing to report.
-        if (
-          ledger.index.decidedAfter(
-            batchId,
-            records.map(({ path }) => path),
-          ).size === 0
-        ) {
-          report(context, loaded, records, rules);
-          const added = records.filter(({ outcome }) => outcome === 'loaded');
-          const total = (key: 'size' | 'rows' | 'rescuedRows') =>
-            added.reduce((sum, file) => sum + (file[key] ?? 0), 0);
-          emit({
-            type: 'batch',
-            batchId,
-            time,
-            files: added.length,
-            bytes: total('size'),
-            rows: total('rows'),
-            rescuedRows: total('rescuedRows'),
-            newColumns: grown ? mergeSchemas(base, schema).added : [],
-            tableVersion: grown ? ledger.table.version : null,
-            durationMs: Math.round(performance.now() - started),
-          });
-        }
+  constructor(
+    private readonly context: BatchContext,
+    private files: SourceFile[],
+    private readonly time: number,
+  ) {
+    const { stores, ledger, emit } = context;
+    this.plannedAt = ledger.settledUpTo;
+    this.work = new BatchWork({
+      ...context,
+      onProgress: (bytes) => emit({ type: 'progress', bytes }),
+      checkSchema: (schema) => stores.sink.checkWritable(schema),
+    });
+  }
+
+  async run(): Promise<void> {
+    const { spec, ledger } = this.context;
+    try {
+      while (this.files.length > 0) {
+        const { schema: base, source } = ledger;
+        const backlog = source.schema ? [] : this.filesBehind();
+        const rules = schemaRules(spec, base, source, [...this.files, ...backlog]);
+        const loaded = await this.work.load(this.files, backlog, base, rules);
+        await this.checkSourceIsReadable(loaded.files);
+        const isDone = await ledger.exclusively(
+          async () => (await this.stillHolds(base)) && this.decide(loaded, base, rules),
+        );
+        if (isDone) return await this.lookAgain(loaded.files);
       }
-      return await lookAgain(context, loaded.files);
+    } finally {
+      if (!this.mayBeDecided) await this.work.discard();
     }
-  } finally {
-    if (!mayBeDecided) await work.discard();
   }
-}
 
-/** The files that wait behind the first batch. */
-function behind(files: SourceFile[], ledger: Ledger): SourceFile[] {
-  const inBatch = new Set(files.map(({ path }) => path));
-  return ledger.index.due(INFERENCE_FILES, Date.now()).filter(({ path }) => !inBatch.has(path));
-}
-
-/** Undefined for a file that changed while it was read: nothing is known about either version. */
-function recordOf(result: FileResult, { batches }: StreamSpec): FileRecord | undefined {
-  const file = { path: result.path, version: result.version, size: result.size, modified: result.modified };
-  switch (result.outcome) {
-    case 'loaded':
-      return { ...file, outcome: 'loaded', rows: result.rows, rescuedRows: result.rescuedRows };
-    case 'empty':
-      return { ...file, outcome: 'skipped', reason: 'It holds no rows. It loads if it changes.' };
-    case 'failed':
-      return { ...file, outcome: batches.ignoreCorruptFiles ? 'skipped' : 'failed', reason: result.reason };
-    case 'denied':
-      return { ...file, outcome: 'failed', reason: `${result.reason} Then use --retry-failed.` };
-    case 'missing':
-      return { ...file, outcome: 'missing', reason: result.reason };
-    case 'changed':
-      return undefined;
+  /** Checks the work against the very state that the receipt will follow. */
+  private async stillHolds(base: Field[]): Promise<boolean> {
+    const { ledger } = this.context;
+    await ledger.sync();
+    if (ledger.head.batchId > this.plannedAt) {
+      const taken = ledger.index.decidedAfter(this.plannedAt, pathsOf(this.files));
+      this.files = this.files.filter(({ path }) => !taken.has(path));
+      if (taken.size > 0) return false;
+    }
+    return isDeepStrictEqual(ledger.schema, base);
   }
-}
 
-/** One object that is denied is that object's problem. When all are, it is the credentials', and no file is to blame. */
-async function checkSourceIsReadable({ stores, ledger }: BatchContext, results: FileResult[]): Promise<void> {
-  const denied = results.find((file) => file.outcome === 'denied');
-  if (denied?.outcome !== 'denied' || results.some(({ outcome }) => /^(loaded|empty|failed)$/.test(outcome))) return;
-  for (const witness of ledger.index.witnesses(
-    results.map(({ path }) => path),
-    WITNESSES,
-  )) {
-    if (await isReadable(stores.source, witness.path)) return;
+  /** False if another process took the receipt's number. */
+  private async decide(loaded: Loaded, base: Field[], rules: SchemaRules): Promise<boolean> {
+    const { spec, ledger, emit, signal } = this.context;
+    const { time } = this;
+    const { schema, parts, badRecords } = loaded;
+    const files = recordsOf(loaded.files, spec);
+    if (files.length === 0) return true;
+    signal.throwIfAborted();
+
+    const hasRows = parts.length > 0;
+    const batchId = ledger.head.batchId + 1;
+    this.mayBeDecided = true;
+    this.mayBeDecided = await ledger.decide({
+      kind: 'batch',
+      time,
+      source: { files, ...(hasRows && { schema, partitionColumns: rules.partitionColumns }) },
+      output: hasRows ? { schema, parts } : undefined,
+      badRecords:
+        spec.badRecords && badRecords.length > 0 ? { root: spec.badRecords.url, parts: badRecords } : undefined,
+    });
+    if (!this.mayBeDecided) return false;
+
+    const wasVoid = ledger.head.batchId > batchId && ledger.index.decidedAfter(batchId, pathsOf(files)).size > 0;
+    if (wasVoid) return true;
+    for (const remark of remarksOn(loaded, spec, rules)) emit(remark);
+    emit({
+      type: 'batch',
+      batchId,
+      time,
+      ...totalsOf(files),
+      newColumns: hasRows ? mergeSchemas(base, schema).added : [],
+      tableVersion: hasRows ? ledger.table.version : null,
+      durationMs: Math.round(performance.now() - this.started),
+    });
+    return true;
   }
-  throw new Error(`No file of the source can be read. ${denied.reason}`);
+
+  private filesBehind(): SourceFile[] {
+    const inBatch = new Set(pathsOf(this.files));
+    return this.context.ledger.index.due(INFERENCE_FILES, Date.now()).filter(({ path }) => !inBatch.has(path));
+  }
+
+  /** One object that is denied is that object's problem. When all are, it is the credentials', and no file is to blame. */
+  private async checkSourceIsReadable(results: FileResult[]): Promise<void> {
+    const { stores, ledger } = this.context;
+    const denied = results.find((file) => file.outcome === 'denied');
+    if (denied?.outcome !== 'denied' || results.some(({ outcome }) => /^(loaded|empty|failed)$/.test(outcome))) return;
+    for (const witness of ledger.index.witnesses(pathsOf(results), WITNESSES)) {
+      if (await isReadable(stores.source, witness.path)) return;
+    }
+    throw new Error(`No file of the source can be read. ${denied.reason}`);
+  }
+
+  private async lookAgain(results: FileResult[]): Promise<void> {
+    const { discovery, ledger } = this.context;
+    const changed = pathsOf(results.filter(({ outcome }) => outcome === 'changed'));
+    await discovery.check(changed);
+    for (const path of changed) ledger.index.postpone(path, Date.now() + REST_AFTER_CHANGE);
+  }
 }
 
 async function isReadable(store: ObjectStore, path: string): Promise<boolean> {
@@ -149,30 +153,5 @@ async function isReadable(store: ObjectStore, path: string): Promise<boolean> {
   } catch (error) {
     if (error instanceof StoreError) return false;
     throw error;
-  }
-}
-
-async function lookAgain({ discovery, ledger }: BatchContext, results: FileResult[]): Promise<void> {
-  const changed = results.filter(({ outcome }) => outcome === 'changed').map(({ path }) => path);
-  await discovery.check(changed);
-  for (const path of changed) ledger.index.postpone(path, Date.now() + REST_AFTER_CHANGE);
-}
-
-function report({ spec, emit }: BatchContext, loaded: Loaded, records: FileRecord[], rules: SchemaRules): void {
-  const empty = new Set(loaded.files.filter(({ outcome }) => outcome === 'empty').map(({ path }) => path));
-  for (const { path, outcome, reason = '' } of records) {
-    const isRejected = outcome === 'failed' || outcome === 'missing' || (outcome === 'skipped' && !empty.has(path));
-    if (isRejected) emit({ type: 'fileRejected', path, state: outcome, reason });
-  }
-  for (const file of loaded.files) {
-    if ('warnings' in file) for (const message of file.warnings) emit({ type: 'warning', message, path: file.path });
-  }
-  for (const note of loaded.notes) emit({ type: 'warning', message: describeNote(note, rules) });
-  if (spec.schema.partitionColumns || spec.givenSchema) return;
-  for (const key of partitionKeys(records).filter((it) => !rules.partitionColumns.includes(it))) {
-    emit({
-      type: 'warning',
-      message: `The folders named ${key}=… are not a column, as the first files had none. List it in partitionColumns to add it.`,
-    });
   }
 }

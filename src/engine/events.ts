@@ -12,6 +12,13 @@ export interface BatchReport {
   durationMs: number;
 }
 
+/** What became of the events that a queue or the webhook brought. */
+export function noEvents() {
+  return { newFile: 0, nothingNew: 0, otherSource: 0, otherEvent: 0, testEvent: 0, unreadable: 0 };
+}
+
+export type EventCounts = ReturnType<typeof noEvents>;
+
 /** All that a stream tells the outside. Logs, the progress bar, the summary and the API are derived from these. */
 export type StreamEvent =
   | { type: 'started'; streamId: string }
@@ -21,8 +28,12 @@ export type StreamEvent =
   | ({ type: 'batch' } & BatchReport)
   | { type: 'fileRejected'; path: string; state: 'failed' | 'missing' | 'skipped'; reason: string }
   | { type: 'warning'; message: string; path?: string }
-  /** The state of the source's files, after a full listing. */
-  | { type: 'listed'; skipped: number }
+  /** A full listing has ended. It found `missed` files that no event had named. */
+  | { type: 'listed'; skipped: number; missed: number }
+  | { type: 'events'; counts: EventCounts }
+  /** The queue failed; or, with no error, works again. The stream goes on by listing. */
+  | { type: 'queue'; error: unknown }
+  | { type: 'cleaned'; removed: number; failed: number; reason?: string }
   | { type: 'problems'; failed: number; changed: number }
   | { type: 'idle' }
   | { type: 'error'; error: unknown; retryInMs?: number }

@@ -21,15 +21,19 @@ export async function* fileStatuses(
   try {
     if (first) {
       checkName(spec, first);
-      const ledger = await Ledger.open(stores.receipts, stores.sink, index, first, () => {});
+      const ledger = await Ledger.open(stores, index, first, () => {});
       await ledger.look();
       if (ledger.source.root !== spec.source.url) throw otherSource(spec, ledger.source.root);
       index.forgetSightings();
     }
     // A warning about one file is that file's reason in the result.
     const onWarning = (message: string, path?: string) => path === undefined && warn(message);
-    await new Discovery(spec, stores.source, index, { onDue() {}, onWarning })
-      .list(new AbortController().signal)
+    await new Discovery(spec, stores.source, index, new AbortController().signal, {
+      onDue() {},
+      onListed() {},
+      onWarning,
+    })
+      .list()
       .catch((error) => {
         if (!first) throw error;
         warn(`Only files that were decided are shown. ${messageOf(error)}`);

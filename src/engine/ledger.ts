@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { FileIndex } from '../checkpoint/file-index.js';
-import { type FileRecord, FORMAT_VERSION, MAIN, type Receipt, type SourceRecord } from '../checkpoint/receipt.js';
+import {
+  type BadRecordsOutput,
+  type FileRecord,
+  FORMAT_VERSION,
+  MAIN,
+  type Receipt,
+  type SourceRecord,
+} from '../checkpoint/receipt.js';
 import type { ReceiptLog } from '../checkpoint/receipt-log.js';
 import { Refusal } from '../errors.js';
 import { mergeSchemas } from '../schema/compare.js';
@@ -16,10 +23,15 @@ export interface Decision {
   time?: number;
   source?: Partial<SourceRecord>;
   output?: { schema: Field[]; parts: Part[] };
+  badRecords?: BadRecordsOutput;
 }
 
-/** The checkpoint was deleted or rolled back while the stream ran. Starting again finds out what that means. */
-export class CheckpointGone extends Error {}
+export interface LedgerStores {
+  receipts: ReceiptLog;
+  sink: Sink;
+  /** Makes a batch's bad records visible, or drops them if it is void. It can be repeated. */
+  settleBadRecords(output: BadRecordsOutput, time: number, isVoid: boolean): Promise<void>;
+}
 
 /** Parts this fresh, written by this process, cannot have been vacuumed. */
 const FRESH_PARTS = 60_000;
@@ -32,36 +44,42 @@ export function positionOf({ id, version, marker }: TablePosition): TablePositio
 export class Ledger {
   /** Whether `head` has taken effect, in the table and in the index. */
   private settled = false;
+  private badRecordsSettled = false;
   private decidedAt = 0;
+  private turn: Promise<unknown> = Promise.resolve();
   private tableState: TableState | undefined;
   private readonly stream: StreamIdentity;
   private readonly places: Places;
 
   private constructor(
-    private readonly receipts: ReceiptLog,
-    private readonly sink: Sink,
+    private readonly stores: LedgerStores,
     readonly index: FileIndex,
     private readonly emit: Emit,
     /** The last receipt read. */
     public head: Receipt,
   ) {
     this.stream = { name: head.state.name, id: head.state.streamId };
-    this.places = { table: sink.url, checkpoint: receipts.store.url, name: head.state.name };
+    this.places = { table: stores.sink.url, checkpoint: stores.receipts.store.url, name: head.state.name };
   }
 
   /** Carries on from the index if its head is in this log, and otherwise rebuilds it from `first`. */
-  static async open(receipts: ReceiptLog, sink: Sink, index: FileIndex, first: Receipt, emit: Emit): Promise<Ledger> {
+  static async open(stores: LedgerStores, index: FileIndex, first: Receipt, emit: Emit): Promise<Ledger> {
     const cached = index.head();
-    const stored = cached && (await receipts.read(cached.batchId));
+    const stored = cached && (await stores.receipts.read(cached.batchId));
     const isCurrent = stored !== undefined && stored.nonce === cached?.nonce;
     if (!isCurrent) index.clear();
-    const ledger = new Ledger(receipts, sink, index, emit, isCurrent ? stored : first);
+    const ledger = new Ledger(stores, index, emit, isCurrent ? stored : first);
     ledger.settled = isCurrent;
     return ledger;
   }
 
   get source(): SourceRecord {
     return this.head.sources[MAIN];
+  }
+
+  /** The last receipt that the index holds. */
+  get settledUpTo(): number {
+    return this.head.batchId - Number(!this.settled);
   }
 
   /** As of the last `sync`. */
@@ -73,6 +91,13 @@ export class Ledger {
   /** What the next batch starts from. Where the stream and the table differ, the table stands. */
   get schema(): Field[] {
     return mergeSchemas(this.table.schema, this.source.schema ?? []).fields;
+  }
+
+  /** A stream's jobs take turns at `sync` and `decide`, so that none decides on a state that another has moved. */
+  exclusively<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.turn.then(job);
+    this.turn = result.catch(() => {});
+    return result;
   }
 
   /**
@@ -103,7 +128,7 @@ export class Ledger {
    * Writes the next receipt, and commits it. False if another process wrote that receipt first.
    * The caller has called `sync`, and checked its work against exactly that state.
    */
-  async decide({ kind, time = Date.now(), source, output }: Decision): Promise<boolean> {
+  async decide({ kind, time = Date.now(), source, output, badRecords }: Decision): Promise<boolean> {
     const { head } = this;
     const receipt: Receipt = {
       formatVersion: FORMAT_VERSION,
@@ -112,13 +137,14 @@ export class Ledger {
       previousNonce: head.nonce,
       batchId: head.batchId + 1,
       time: Math.max(time, head.time),
-      sources: { [MAIN]: { ...this.source, files: [], fileLists: undefined, ...source } },
+      sources: { [MAIN]: { ...this.source, files: [], fileLists: undefined, cleaned: undefined, ...source } },
       outputs: {
         [MAIN]: { schema: null, parts: [], ...output, intent: { mode: 'append' }, table: positionOf(this.table) },
+        badRecords,
       },
       state: head.state,
     };
-    if (!(await this.receipts.decide(receipt))) return false;
+    if (!(await this.stores.receipts.decide(receipt))) return false;
     this.advance(receipt);
     this.decidedAt = Date.now();
     if (!(await this.settle()) || this.isVoid) await this.sync();
@@ -139,21 +165,20 @@ export class Ledger {
   }
 
   private async read(): Promise<void> {
-    if ((await this.receipts.read(this.head.batchId))?.nonce !== this.head.nonce) {
-      throw new CheckpointGone(
-        `The checkpoint ${this.places.checkpoint} was deleted or replaced while the stream ran.`,
-      );
+    if ((await this.stores.receipts.read(this.head.batchId))?.nonce !== this.head.nonce) {
+      // Not a refusal: starting again finds out what it means.
+      throw new Error(`The checkpoint ${this.places.checkpoint} was deleted or replaced while the stream ran.`);
     }
-    for await (const receipt of this.receipts.after(this.head)) {
+    for await (const receipt of this.stores.receipts.after(this.head)) {
       await this.apply(); // A receipt is only written once the one before it is settled.
       this.advance(receipt);
     }
-    this.tableState = await this.sink.state(this.stream, this.head.outputs[MAIN].table.version);
+    this.tableState = await this.stores.sink.state(this.stream, this.head.outputs[MAIN].table.version);
   }
 
   private advance(receipt: Receipt): void {
     this.head = receipt;
-    this.settled = false;
+    this.settled = this.badRecordsSettled = false;
     this.decidedAt = 0;
   }
 
@@ -163,7 +188,7 @@ export class Ledger {
       const { schema, parts } = this.head.outputs[MAIN];
       const commit = { batchId: this.head.batchId, schema: schema ?? [], parts };
       const fits = mergeSchemas(this.table.schema, commit.schema).conflicts.length === 0;
-      const committed = await this.sink.tryCommit(
+      const committed = await this.stores.sink.tryCommit(
         this.stream,
         commit,
         fits && (await this.hasParts()) ? 'rows' : 'void',
@@ -171,12 +196,16 @@ export class Ledger {
       if (!committed) return false;
       this.tableState = committed;
     }
+    const { badRecords } = this.head.outputs;
+    if (badRecords && !this.badRecordsSettled)
+      await this.stores.settleBadRecords(badRecords, this.head.time, this.isVoid);
+    this.badRecordsSettled = true;
     await this.apply(this.isVoid);
     return true;
   }
 
   private async hasParts(): Promise<boolean> {
-    return Date.now() - this.decidedAt < FRESH_PARTS || this.sink.hasParts(this.head.outputs[MAIN].parts);
+    return Date.now() - this.decidedAt < FRESH_PARTS || this.stores.sink.hasParts(this.head.outputs[MAIN].parts);
   }
 
   /** A first batch with neither table nor parts was not cut short by a crash: its table was deleted. */
@@ -188,8 +217,8 @@ export class Ledger {
   private async apply(isVoid = false): Promise<void> {
     if (this.settled) return;
     const { files, fileLists = [] } = this.source;
-    for (const key of fileLists) this.index.record(this.head.batchId, await this.receipts.readFileList(key));
-    this.index.apply(this.head, isVoid ? files.map((it) => (it.outcome === 'loaded' ? dueAgain(it) : it)) : files);
+    for (const key of fileLists) this.index.record(this.head, await this.stores.receipts.readFileList(key));
+    this.index.apply(this.head, isVoid ? files.map(dueAgain) : files);
     this.settled = true;
   }
 
@@ -197,7 +226,7 @@ export class Ledger {
   private async recordVoid(): Promise<boolean> {
     if (!this.isVoid) return false;
     const { batchId } = this.head;
-    const files = this.source.files.filter(({ outcome }) => outcome === 'loaded').map(dueAgain);
+    const files = this.source.files.map(dueAgain);
     if (await this.decide({ kind: 'void', source: { files } })) {
       const message = `Batch ${batchId} could not be committed: its parts were removed, or another writer took a column's name. Its files load again.`;
       this.emit({ type: 'warning', message });

@@ -7,13 +7,14 @@ import type { StreamSpec } from '../config/stream.js';
 import { checkSourceExists, listSource } from '../discovery/discovery.js';
 import { Refusal } from '../errors.js';
 import { readingOptions } from '../formats/options.js';
+import { publishBadRecords } from '../sinks/bad-records.js';
 import { DeltaSink } from '../sinks/delta/sink.js';
-import type { Sink } from '../sinks/sink.js';
 import { checkCreateIfAbsent } from '../storage/create-once.js';
 import type { OpenStore } from '../storage/open.js';
 import type { ObjectStore } from '../storage/store.js';
+import { deleteParts } from '../tasks/delete-parts.js';
 import type { Emit } from './events.js';
-import { dueAgain, Ledger, positionOf } from './ledger.js';
+import { dueAgain, Ledger, type LedgerStores, positionOf } from './ledger.js';
 import { lostCheckpoint } from './table-check.js';
 
 const FILES_PER_LIST = 50_000;
@@ -25,16 +26,30 @@ export interface Overrides {
   retryFailed?: boolean;
 }
 
-export interface StreamStores {
+export interface StreamStores extends LedgerStores {
   source: ObjectStore;
   table: ObjectStore;
-  receipts: ReceiptLog;
-  sink: Sink;
+  archive?: ObjectStore;
+  badRecords?: ObjectStore;
 }
 
 export async function openStores(spec: StreamSpec, openStore: OpenStore): Promise<StreamStores> {
   const [source, table, checkpoint] = await Promise.all([spec.source, spec.table, spec.checkpoint].map(openStore));
-  return { source, table, receipts: new ReceiptLog(checkpoint), sink: new DeltaSink(table) };
+  const [archive, badRecords] = await Promise.all([spec.archive, spec.badRecords].map((it) => it && openStore(it)));
+  const settleBadRecords: LedgerStores['settleBadRecords'] = async ({ root, parts }, time, isVoid) => {
+    // The option may have been edited since the receipt was written.
+    const store = badRecords?.url === root ? badRecords : await openStore({ url: root, settings: {} });
+    await (isVoid ? deleteParts(store, parts) : publishBadRecords(store, parts, time));
+  };
+  return {
+    source,
+    table,
+    archive,
+    badRecords,
+    receipts: new ReceiptLog(checkpoint),
+    sink: new DeltaSink(table),
+    settleBadRecords,
+  };
 }
 
 /** Starts the stream or recovers it. The caller closes the ledger's index. */
@@ -49,7 +64,7 @@ export async function openLedger(
   checkName(spec, first);
   const index = new FileIndex(spec.cacheDir, first.state.streamId, spec.discovery.allowOverwrites);
   try {
-    const ledger = await Ledger.open(stores.receipts, stores.sink, index, first, emit);
+    const ledger = await Ledger.open(stores, index, first, emit);
     do await ledger.sync(overrides.acceptTable);
     while (!(await recordSettings(spec, ledger, overrides)));
     stores.sink.checkWritable([]);

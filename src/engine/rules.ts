@@ -30,7 +30,12 @@ export function rowRules({ schema, reading, metadataColumn, evolutionMode }: Str
 }
 
 /** `files` are those that the schema is inferred from. */
-export function schemaRules(spec: StreamSpec, base: Field[], source: SourceRecord, files: SourceFile[]): SchemaRules {
+export function schemaRules(
+  spec: StreamSpec,
+  base: Field[],
+  source: Pick<SourceRecord, 'schema' | 'partitionColumns'>,
+  files: SourceFile[],
+): SchemaRules {
   const { schema, givenSchema, evolutionMode } = spec;
   const fromPattern = spec.reading.pathPattern?.columns ?? [];
   // Were their types inferred, month 12 would be a number and month 01 would not fit it.

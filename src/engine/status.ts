@@ -1,6 +1,6 @@
 import type { StreamSpec } from '../config/stream.js';
 import { messageOf } from '../errors.js';
-import type { BatchReport, StreamEvent } from './events.js';
+import { type BatchReport, type EventCounts, noEvents, type StreamEvent } from './events.js';
 
 /** A stream as this process has seen it. Counts are since the process started, but for the three marked ones. */
 export interface StreamStatus {
@@ -11,14 +11,21 @@ export interface StreamStatus {
   state: 'starting' | 'loading' | 'idle' | 'failing' | 'stopped';
   /** Null once the stream has recovered. */
   error: string | null;
+  queueError: string | null;
   numFilesOutstanding: number;
   numBytesOutstanding: number;
+  listings: number;
   batches: number;
   files: number;
   bytes: number;
   rows: number;
   rescuedRows: number;
   missingFiles: number;
+  cleanedFiles: number;
+  cleanupFailures: number;
+  events: EventCounts;
+  /** Found by a backfill listing, with no event before. */
+  filesMissedByEvents: number;
   /** In the source now, whenever they got that way. */
   failedFiles: number;
   skippedFiles: number;
@@ -34,14 +41,20 @@ export function initialStatus({ name, source, pattern = '', table }: StreamSpec)
     table: table.url,
     state: 'starting',
     error: null,
+    queueError: null,
     numFilesOutstanding: 0,
     numBytesOutstanding: 0,
+    listings: 0,
     batches: 0,
     files: 0,
     bytes: 0,
     rows: 0,
     rescuedRows: 0,
     missingFiles: 0,
+    cleanedFiles: 0,
+    cleanupFailures: 0,
+    events: noEvents(),
+    filesMissedByEvents: 0,
     failedFiles: 0,
     skippedFiles: 0,
     changedFiles: 0,
@@ -73,7 +86,19 @@ export function updateStatus(status: StreamStatus, event: StreamEvent): void {
       status[`${event.state}Files`]++;
       break;
     case 'listed':
+      status.listings++;
       status.skippedFiles = event.skipped;
+      status.filesMissedByEvents += event.missed;
+      break;
+    case 'events':
+      for (const key of Object.keys(event.counts) as (keyof EventCounts)[]) status.events[key] += event.counts[key];
+      break;
+    case 'queue':
+      status.queueError = event.error === undefined ? null : messageOf(event.error);
+      break;
+    case 'cleaned':
+      status.cleanedFiles += event.removed;
+      status.cleanupFailures += event.failed;
       break;
     case 'problems':
       status.failedFiles = event.failed;

@@ -1,21 +1,24 @@
-import { Bell, sleepUntil } from '../concurrency.js';
+import { setMaxListeners } from 'node:events';
+import { Bell } from '../concurrency.js';
 import type { StreamSpec } from '../config/stream.js';
 import { Discovery, type Listing } from '../discovery/discovery.js';
 import { ConfigError } from '../errors.js';
+import type { Notice } from '../notifications/parse.js';
 import type { OpenStore } from '../storage/open.js';
 import type { Executor } from '../tasks/task.js';
-import { type BatchContext, runBatch } from './batch.js';
+import type { BatchContext } from './batch.js';
+import { cleanSource, keepClean } from './cleanup.js';
 import type { Emit } from './events.js';
+import { Intake } from './intake.js';
 import { type Overrides, openLedger, openStores } from './open-stream.js';
-import { withinBytes } from './plan.js';
-
-/** How long a run that is meant to end waits for a file that keeps changing, beyond its settling time. */
-const PATIENCE = 30_000;
+import { Triggers } from './triggers.js';
 
 export interface Runtime {
   executor: Executor;
   openStore: OpenStore;
   signal: AbortSignal;
+  /** Given the way in for events while the stream runs, and then undefined. */
+  onIntake?(accept: ((notices: Notice[]) => Promise<void>) | undefined): void;
 }
 
 export function runsForever({ trigger }: StreamSpec): boolean {
@@ -26,139 +29,74 @@ export function runsForever({ trigger }: StreamSpec): boolean {
 export async function runStream(spec: StreamSpec, runtime: Runtime, overrides: Overrides, emit: Emit): Promise<void> {
   const stores = await openStores(spec, runtime.openStore);
   const ledger = await openLedger(spec, stores, overrides, emit);
+  // Whichever of the stream's jobs fails ends the others.
+  const over = new AbortController();
+  const stop = () => over.abort(runtime.signal.reason);
+  const { signal } = over;
+  setMaxListeners(0, signal);
+  runtime.signal.addEventListener('abort', stop);
   try {
+    runtime.signal.throwIfAborted();
     const bell = new Bell();
-    const discovery = new Discovery(spec, stores.source, ledger.index, {
+    const discovery = new Discovery(spec, stores.source, ledger.index, signal, {
       onDue: () => bell.ring(),
       onWarning: (message, path) => emit({ type: 'warning', message, path }),
+      onListed({ skipped, missed }) {
+        emit({ type: 'listed', skipped, missed });
+        emit({ type: 'problems', ...ledger.index.problems() });
+      },
     });
+    const context: BatchContext = { spec, stores, ledger, discovery, emit, executor: runtime.executor, signal };
     emit({ type: 'started', streamId: ledger.head.state.streamId });
-    await new Triggers({ spec, stores, ledger, discovery, emit, ...runtime }, bell).run();
+    await (runsForever(spec) ? runForever(context, bell, over, runtime) : runToEnd(context, bell));
   } finally {
+    runtime.signal.removeEventListener('abort', stop);
     ledger.index.close();
   }
 }
 
-/** When batches run. */
-class Triggers {
-  constructor(
-    private readonly context: BatchContext,
-    private readonly bell: Bell,
-  ) {}
+async function runToEnd(context: BatchContext, bell: Bell): Promise<void> {
+  const { spec, discovery, signal } = context;
+  checkFormatIsKnown(await discovery.list());
+  const intake = spec.notifications.useNotifications ? new Intake(context) : undefined;
+  await intake?.recover();
+  const triggers = new Triggers(context, bell);
+  await (spec.trigger.kind === 'once' ? triggers.once() : triggers.untilCaughtUp());
+  await intake?.sweep();
+  await cleanSource(context, signal);
+}
 
-  async run(): Promise<void> {
-    const { spec, signal } = this.context;
-    const { wanted, ofUnknownFormat } = await this.list();
-    if (wanted === 0 && ofUnknownFormat !== undefined && !runsForever(spec)) {
-      throw new ConfigError(
-        `format: the name of ${ofUnknownFormat} does not tell its format, and no other file's does. Set the format option.`,
-      );
-    }
-    switch (spec.trigger.kind) {
-      case 'default':
-        return this.asFilesArrive();
-      case 'processingTime':
-        return this.every(spec.trigger.interval);
-      case 'availableNow':
-        return this.untilCaughtUp();
-      case 'once':
-        await sleepUntil(this.backlog().lastReadyAt ?? 0, signal);
-        await this.batch(Date.now());
-        return this.idle();
-    }
-  }
+function checkFormatIsKnown({ wanted, ofUnknownFormat }: Listing): void {
+  if (wanted > 0 || ofUnknownFormat === undefined) return;
+  throw new ConfigError(
+    `format: the name of ${ofUnknownFormat} does not tell its format, and no other file's does. Set the format option.`,
+  );
+}
 
-  private async asFilesArrive(): Promise<void> {
-    const { discovery } = this.context;
-    // Whichever of the two ends, by failing or by the stream's signal, ends the other.
-    const over = new AbortController();
-    const signal = AbortSignal.any([this.context.signal, over.signal]);
-    const batches = async () => {
-      while (!signal.aborted) {
-        if (await this.batch(Date.now())) continue;
-        this.idle();
-        await this.bell.wait((this.backlog().firstReadyAt ?? Infinity) - Date.now(), signal);
-      }
-    };
-    const ends = await Promise.allSettled(
-      [batches(), discovery.follow(signal)].map((it) => it.finally(() => over.abort())),
-    );
-    for (const end of ends) if (end.status === 'rejected' && end.reason !== over.signal.reason) throw end.reason;
-  }
+async function runForever(context: BatchContext, bell: Bell, over: AbortController, runtime: Runtime): Promise<void> {
+  const { spec, discovery, signal } = context;
+  const { trigger, notifications } = spec;
+  const intake = new Intake(context);
+  const triggers = new Triggers(context, bell, () => intake.nudge());
+  // With events, files load while the first listing is still going.
+  if (!notifications.useNotifications) await discovery.list();
 
-  /** At once, and then on multiples of the interval. After an overrun the next batch starts at once. */
-  private async every(interval: number): Promise<void> {
-    const { spec, signal } = this.context;
-    for (;;) {
-      const time = Math.floor(Date.now() / interval) * interval;
-      await this.batch(time);
-      const { files } = this.backlog();
-      if (files === 0) this.idle();
-      await sleepUntil(time + interval, signal);
-      if (signal.aborted) return;
-      if (files < spec.batches.maxFilesPerTrigger) await this.list();
-    }
-  }
+  const jobs = [
+    trigger.kind === 'processingTime' ? triggers.every(trigger.interval) : triggers.asFilesArrive(),
+    intake.tend(signal),
+  ];
+  if (notifications.useNotifications) jobs.push(discovery.backfill(notifications.backfillInterval));
+  else if (trigger.kind === 'default') jobs.push(discovery.follow());
+  if (spec.cleanup.cleanSource !== 'OFF') jobs.push(keepClean(context, signal));
 
-  private async untilCaughtUp(): Promise<void> {
-    const { spec, signal, emit } = this.context;
-    let waited = 0;
-    while (!signal.aborted) {
-      const { files, firstReadyAt, lastReadyAt } = this.backlog();
-      if (files === 0) break;
-      // Files that were only just written wait for each other, so that they make one batch and one schema.
-      const isFresh = files <= spec.batches.maxFilesPerTrigger && waited < spec.discovery.settleTime;
-      const wait = Math.max(0, ((isFresh ? lastReadyAt : firstReadyAt) ?? 0) - Date.now());
-      waited += wait;
-      if (waited > 2 * spec.discovery.settleTime + PATIENCE) {
-        emit({ type: 'warning', message: `${files} file(s) are still being written, and are left for the next run.` });
-        break;
-      }
-      await sleepUntil(Date.now() + wait, signal);
-      await this.batch(Date.now());
-    }
-    this.idle();
-  }
-
-  /** False if no file was due. */
-  private async batch(time: number): Promise<boolean> {
-    const { spec, ledger, signal } = this.context;
-    signal.throwIfAborted();
-    const { maxFilesPerTrigger = Infinity, maxBytesPerTrigger = Infinity } =
-      spec.trigger.kind === 'once' ? {} : spec.batches;
-    const files = withinBytes(ledger.index.due(maxFilesPerTrigger, Date.now()), maxBytesPerTrigger);
-    if (files.length === 0) return false;
-    if (spec.trigger.kind !== 'availableNow') this.backlog();
-    await runBatch(this.context, files, time);
-    return true;
-  }
-
-  private async list(): Promise<Listing> {
-    const { discovery, signal, emit } = this.context;
-    const listing = await discovery.list(signal);
-    emit({ type: 'listed', skipped: listing.skipped });
-    if (listing.ofUnknownFormat !== undefined && listing.wanted > 0) {
-      const message =
-        'It is skipped, like any file whose name does not tell its format. Set the format option to load such files.';
-      emit({ type: 'warning', message, path: listing.ofUnknownFormat });
-    }
-    this.problems();
-    return listing;
-  }
-
-  private backlog() {
-    const backlog = this.context.ledger.index.backlog();
-    this.context.emit({ type: 'backlog', files: backlog.files, bytes: backlog.bytes });
-    return backlog;
-  }
-
-  private problems(): void {
-    this.context.emit({ type: 'problems', ...this.context.ledger.index.problems() });
-  }
-
-  private idle(): void {
-    this.backlog();
-    this.problems();
-    this.context.emit({ type: 'idle' });
-  }
+  runtime.onIntake?.((notices) => intake.accept(notices));
+  const failures: unknown[] = [];
+  const end = (error: unknown) => {
+    if (!signal.aborted) failures.push(error);
+    over.abort();
+  };
+  await Promise.all(jobs.map((job) => job.catch(end)));
+  runtime.onIntake?.(undefined);
+  await intake.close();
+  if (failures.length > 0) throw failures[0];
 }

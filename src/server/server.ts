@@ -1,16 +1,18 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import { fastify } from 'fastify';
 import type { Config } from '../config/file.js';
-import type { StreamStatus } from '../engine/status.js';
+import type { StreamHandle } from '../engine/run-streams.js';
 import { messageOf } from '../errors.js';
+import { requireToken } from './token.js';
+import { webhook } from './webhook.js';
 
 export interface Server {
   address: string;
   close(): Promise<void>;
 }
 
-export async function serve({ host, port, token }: Config['http'], streams: StreamStatus[]): Promise<Server> {
+export async function serve({ host, port, token }: Config['http'], handles: StreamHandle[]): Promise<Server> {
   const app = fastify({ forceCloseConnections: true });
+  const streams = handles.map(({ status }) => status);
 
   app.get('/healthz', async () => ({ status: 'ok' }));
 
@@ -19,34 +21,20 @@ export async function serve({ host, port, token }: Config['http'], streams: Stre
     return reply.code(notReady.length > 0 ? 503 : 200).send({ ready: notReady.length === 0, notReady });
   });
 
-  app.register(
-    async (api) => {
-      api.addHook('onRequest', async (request, reply) => {
-        if (token === undefined || isSame(request.headers.authorization ?? '', `Bearer ${token}`)) return;
-        await reply
-          .code(401)
-          .header('www-authenticate', 'Bearer')
-          .send({ error: 'Send http.token as a bearer token.' });
-      });
-      api.get('/streams', async () => ({ streams }));
-      api.get<{ Params: { name: string } }>('/streams/:name', async ({ params }, reply) => {
-        return (
-          streams.find(({ name }) => name === params.name) ??
-          reply.code(404).send({ error: 'There is no such stream.' })
-        );
-      });
-    },
-    { prefix: '/v1' },
-  );
+  app.register(async (api) => {
+    if (token !== undefined) api.addHook('onRequest', requireToken(token));
+    api.get('/v1/streams', async () => ({ streams }));
+    api.get<{ Params: { name: string } }>('/v1/streams/:name', async ({ params }, reply) => {
+      return (
+        streams.find(({ name }) => name === params.name) ?? reply.code(404).send({ error: 'There is no such stream.' })
+      );
+    });
+  });
+
+  app.register(webhook, { handles, token });
 
   const address = await app.listen({ host, port }).catch((error) => {
     throw new Error(`Cannot serve on ${host}:${port} (${messageOf(error)}). Change http.host or http.port.`);
   });
   return { address, close: () => app.close() };
-}
-
-/** In constant time, whatever the lengths. */
-function isSame(a: string, b: string): boolean {
-  const digest = (text: string) => createHash('sha256').update(text).digest();
-  return timingSafeEqual(digest(a), digest(b));
 }

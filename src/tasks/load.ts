@@ -5,6 +5,7 @@ import { partitionsOf } from '../formats/partitions.js';
 import { type Input, readFile } from '../formats/read.js';
 import { evolve } from '../schema/evolve.js';
 import { Findings } from '../schema/shape.js';
+import { BadRecordWriter } from '../sinks/bad-records.js';
 import type { OpenStore } from '../storage/open.js';
 import { type ObjectStore, StoreError } from '../storage/store.js';
 import { PartWriter } from './part-writer.js';
@@ -18,19 +19,24 @@ export async function runLoadTask(
   onRead: (bytes: number) => void = () => {},
 ): Promise<TaskResult> {
   const source = await openStore(task.source);
-  const table = task.goal.kind === 'parts' ? await openStore(task.goal.table) : undefined;
+  const goal = task.goal.kind === 'parts' ? task.goal : undefined;
+  const [table, badRecords] = await Promise.all([goal?.table, goal?.badRecords].map((it) => it && openStore(it)));
   const rejected = new Map<string, FileResult>();
   for (;;) {
-    const writer = table && new PartWriter(table);
+    const writers = { parts: table && new PartWriter(table), bad: badRecords && new BadRecordWriter(badRecords) };
     let result: TaskResult | undefined;
     try {
-      result = await new Attempt(task, source, writer, rejected, onRead).run();
+      result = await new Attempt(task, source, writers, rejected, onRead).run();
       if (result) return result;
     } finally {
-      if (!result || result.outgrownBy !== undefined) await writer?.discard();
+      if (!result || result.outgrownBy !== undefined)
+        await Promise.all([writers.parts?.discard(), writers.bad?.discard()]);
     }
   }
 }
+
+/** A preview has seen enough of this file. */
+class Enough extends Error {}
 
 class Attempt {
   private readonly rows: Rows;
@@ -42,7 +48,7 @@ class Attempt {
   constructor(
     private readonly task: LoadTask,
     private readonly source: ObjectStore,
-    private readonly writer: PartWriter | undefined,
+    private readonly writers: { parts?: PartWriter; bad?: BadRecordWriter },
     private readonly rejected: Map<string, FileResult>,
     private readonly onRead: (bytes: number) => void,
   ) {
@@ -50,31 +56,48 @@ class Attempt {
     this.rows = new Rows(task.schema, task.rowRules, async ({ root, length }) => {
       this.flushes++;
       this.checkSchema();
-      if (this.outgrownBy === undefined) await writer?.write(root, length);
+      if (this.outgrownBy === undefined && length > 0) await writers.parts?.write(root, length);
+      if (writers.bad?.isFull) await writers.bad.flush();
+      if (task.goal.kind === 'parts' && task.goal.headsOnly && this.rows.tally.rows > 0) throw new Enough();
     });
+    const { bad } = writers;
+    this.rows.divert =
+      bad &&
+      ((text, cause) => {
+        bad.add(source.url + this.current, text, cause);
+        return bad.isFull;
+      });
   }
 
   /** Undefined if a file failed after some of its rows were encoded, and the others must be read again without it. */
   async run(): Promise<TaskResult | undefined> {
     const { rows, rejected } = this;
+    const { parts, bad } = this.writers;
     const files = this.task.files.filter((file) => !rejected.has(file.path));
     const readAhead = new ReadAhead(this.source, files);
     const read: FileResult[] = [];
     for (const [index, file] of files.entries()) {
-      const [length, flushes] = [rows.length, this.flushes];
+      const [length, badLength, flushes] = [rows.length, bad?.length ?? 0, this.flushes];
       try {
         read.push(await this.load(file, (range) => this.counted(readAhead.read(index, range))));
       } catch (error) {
         rejected.set(file.path, verdictOn(file, error));
-        if (this.writer && this.flushes > flushes) return undefined;
+        if (parts && this.flushes > flushes) return undefined;
         rows.truncate(Math.min(length, rows.length));
+        bad?.truncate(badLength);
       }
       rows.resetTally();
     }
     await rows.flush();
     const { outgrownBy } = this;
-    const parts = outgrownBy === undefined ? ((await this.writer?.finish()) ?? []) : [];
-    return { files: [...read, ...rejected.values()], parts, findings: this.findings.root, outgrownBy };
+    const result = { files: [...read, ...rejected.values()], findings: this.findings.root, outgrownBy };
+    if (!parts || outgrownBy !== undefined) return { ...result, parts: [], badRecords: [] };
+    const badFiles = result.files.flatMap((file) =>
+      file.outcome === 'failed' || file.outcome === 'denied'
+        ? { path: this.source.url + file.path, reason: file.reason }
+        : [],
+    );
+    return { ...result, parts: await parts.finish(), badRecords: (await bad?.finish(badFiles)) ?? [] };
   }
 
   private async load(file: SourceFile, read: Input['read']): Promise<FileResult> {
@@ -86,7 +109,10 @@ class Attempt {
     );
     rows.beginFile({ url: this.source.url + file.path, size: file.size, modified: file.modified, partitions });
     const sampleBytes = task.goal.kind === 'sample' ? task.goal.bytesPerFile : undefined;
-    await readFile({ name: file.path, size: file.size, read, sampleBytes }, rows, task.reading);
+    await readFile({ name: file.path, size: file.size, read, sampleBytes }, rows, task.reading).catch((error) => {
+      if (!(error instanceof Enough)) throw error;
+      rows.truncate(0);
+    });
 
     const { tally } = rows;
     if (tally.rows > 0) {
@@ -98,7 +124,10 @@ class Attempt {
       warnings.push('Its folders do not match pathPattern, so those columns are null.');
     }
     if (tally.corruptRecords > 0) {
-      const fate = task.rowRules.mode === 'DROPMALFORMED' ? 'dropped, as mode is DROPMALFORMED' : 'kept as text';
+      const fate =
+        task.rowRules.mode === 'DROPMALFORMED'
+          ? 'dropped, as mode is DROPMALFORMED'
+          : `kept ${this.writers.bad ? 'in badRecordsPath' : 'as text'}`;
       warnings.push(`${tally.corruptRecords} unreadable record(s) ${fate}; ${tally.firstCorruption}.`);
     }
     return {

@@ -3,6 +3,7 @@ import type { ReadContext } from '../formats/read.js';
 import type { Field } from '../schema/data-type.js';
 import type { SchemaRules } from '../schema/evolve.js';
 import type { Shape } from '../schema/shape.js';
+import type { StagedFile } from '../sinks/bad-records.js';
 import type { Location } from '../storage/location.js';
 
 /** One version of one file, by its path below the source. */
@@ -21,8 +22,10 @@ export interface LoadTask {
   rowRules: RowRules;
   partitionColumns: string[];
   schema: Field[];
-  /** Write parts to the table, or only read the start of each file for its findings. */
-  goal: { kind: 'parts'; table: Location } | { kind: 'sample'; bytesPerFile: number };
+  /** Write parts (for a preview, of each file's first rows only), or read the start of each file for its findings. */
+  goal:
+    | { kind: 'parts'; table: Location; badRecords?: Location; headsOnly?: boolean }
+    | { kind: 'sample'; bytesPerFile: number };
   /** How `schema` came about. Once findings would change it, the parts are of no use and are not written. */
   evolution?: { base: Field[]; evidence: Shape; rules: SchemaRules };
 }
@@ -45,6 +48,7 @@ export interface Part {
 export interface TaskResult {
   files: FileResult[];
   parts: Part[];
+  badRecords: StagedFile[];
   /** What had no column, or did not fit one, in the files that could be read. */
   findings: Shape;
   /** The first file that calls for another schema. If there is one, there are no parts. */

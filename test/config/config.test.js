@@ -62,6 +62,11 @@ describe('options', () => {
     ],
     [{ schema: 'a INT', partitionColumns: 'b' }, 'partitionColumns: b is not in the schema'],
     [{ checkpointLocation: 'ftp://host/x' }, 'checkpointLocation: ftp:// locations are not supported'],
+    [{ useNotifications: true }, 'useNotifications: a local folder is watched without it'],
+    [{ awsAccessKey: 'a', awsSecretKey: 'b' }, 'cannot apply to /in/'],
+    [{ cleanSource: 'MOVE' }, 'cleanSource.moveDestination: cleanSource=MOVE needs it'],
+    [{ cleanSource: 'MOVE', 'cleanSource.moveDestination': '/in/done' }, 'it must be outside the source'],
+    [{ badRecordsPath: '/bad', mode: 'FAILFAST' }, 'badRecordsPath: it does not go with mode=FAILFAST'],
     [{ checkpointLocation: '/in' }, 'checkpointLocation: it must be another folder'],
   ])('%j is refused by name', (options, message) => {
     expect(() => specFor(options)).toThrow(

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Config } from '../config/file.js';
 import type { StreamSpec } from '../config/stream.js';
-import { initialStatus, updateStatus } from '../engine/status.js';
+import { checkEventsCanArrive, runStreams, StreamHandle } from '../engine/run-streams.js';
 import { runsForever } from '../engine/stream.js';
-import { type Supervision, superviseStream } from '../engine/supervise.js';
+import type { Supervision } from '../engine/supervise.js';
 import { openStore } from '../storage/open.js';
 import { Exit, exitStatusOf } from './exit.js';
 import { jsonReporter } from './json-log.js';
@@ -19,8 +19,19 @@ interface Session extends Pick<Supervision, 'executor' | 'overrides' | 'isFatal'
 }
 
 /** Runs streams to their end or to a signal, prints the summary, and returns the exit status. */
-export async function runStreams(specs: StreamSpec[], { json, http, ...rest }: Session): Promise<number> {
-  const statuses = specs.map(initialStatus);
+export async function runSession(specs: StreamSpec[], { json, http, ...rest }: Session): Promise<number> {
+  checkEventsCanArrive(specs, http?.token !== undefined);
+  const failures: number[] = [];
+  const handles = specs.map(
+    (spec) =>
+      new StreamHandle(spec, (status, event) => {
+        reporter.event(status, event);
+        const isLast =
+          event.type === 'error' ? event.retryInMs === undefined : event.type === 'queue' && !runsForever(spec);
+        if (isLast && 'error' in event) failures.push(exitStatusOf(event.error));
+      }),
+  );
+  const statuses = handles.map(({ status }) => status);
   const reporter = process.stderr.isTTY ? new TerminalReporter(statuses) : jsonReporter();
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
@@ -32,18 +43,9 @@ export async function runStreams(specs: StreamSpec[], { json, http, ...rest }: S
   };
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
 
-  const server = http && (await (await import('../server/server.js')).serve(http, statuses));
+  const server = http && (await (await import('../server/server.js')).serve(http, handles));
   if (server) reporter.info(`Serving on ${server.address}`, { address: server.address });
-  const failures: number[] = [];
-  await Promise.all(
-    specs.map((spec, index) =>
-      superviseStream(spec, { ...rest, openStore, signal: stop.signal }, (event) => {
-        updateStatus(statuses[index], event);
-        reporter.event(statuses[index], event);
-        if (event.type === 'error' && event.retryInMs === undefined) failures.push(exitStatusOf(event.error));
-      }),
-    ),
-  );
+  await runStreams(handles, { ...rest, openStore, signal: stop.signal });
   await server?.close();
   reporter.close();
 

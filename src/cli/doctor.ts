@@ -1,0 +1,25 @@
+import { readConfig } from '../config/file.js';
+import { examine } from '../engine/doctor.js';
+import { openStore } from '../storage/open.js';
+import { Exit } from './exit.js';
+import { configuredStreams } from './flags.js';
+import { print, printTable } from './text.js';
+
+export async function doctor(path: string, flags: { name?: string; json?: boolean }): Promise<number> {
+  const hasWebhook = readConfig(path).http.token !== undefined;
+  const streams = (await configuredStreams(path, flags)).map(async (spec) => [
+    ...spec.warnings.map((detail) => ({
+      stream: spec.name,
+      place: 'config',
+      check: 'options',
+      result: 'warning',
+      detail,
+    })),
+    ...(await examine(spec, openStore, hasWebhook)).map((check) => ({ stream: spec.name, ...check })),
+  ]);
+  const checks = (await Promise.all(streams)).flat();
+  const ok = checks.every(({ result }) => result !== 'failed');
+  if (flags.json) await print(`${JSON.stringify({ ok, checks })}\n`);
+  else await printTable(['stream', 'place', 'check', 'result', 'detail'], checks.map(Object.values));
+  return ok ? Exit.done : Exit.failure;
+}

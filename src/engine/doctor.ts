@@ -1,0 +1,148 @@
+import { randomUUID } from 'node:crypto';
+import type { StreamSpec } from '../config/stream.js';
+import { listSource } from '../discovery/discovery.js';
+import { fileFilter } from '../discovery/filter.js';
+import { messageOf } from '../errors.js';
+import { openQueue } from '../notifications/queues/open.js';
+import type { QueueSpec } from '../notifications/queues/queue.js';
+import { DeltaSink } from '../sinks/delta/sink.js';
+import { checkCreateIfAbsent } from '../storage/create-once.js';
+import type { Location } from '../storage/location.js';
+import type { OpenStore } from '../storage/open.js';
+import { type ObjectStore, readAll, StoreError } from '../storage/store.js';
+import { checkEventsCanArrive } from './run-streams.js';
+
+/** Enough to find a file to read, without listing a huge source to its end. */
+const MAX_PAGES = 5;
+const QUEUE_WAIT = 1500;
+
+export interface Check {
+  place: string;
+  check: string;
+  /** `untested`: it could not be tried, or not without harm. */
+  result: 'ok' | 'failed' | 'untested';
+  detail: string;
+}
+
+/** Tries what a stream will do. It leaves nothing behind, and writes nothing into the source. */
+export async function examine(spec: StreamSpec, openStore: OpenStore, hasWebhook: boolean): Promise<Check[]> {
+  const outputs = {
+    table: spec.table,
+    checkpoint: spec.checkpoint,
+    moveDestination: spec.archive,
+    badRecordsPath: spec.badRecords,
+  };
+  const groups = await Promise.all([
+    examineSource(spec, openStore),
+    ...Object.entries(outputs).map(([place, location]) => (location ? examineOutput(place, location, openStore) : [])),
+    attempt('table', 'features', async () => {
+      const sink = new DeltaSink(await openStore(spec.table));
+      const { version } = await sink.state({ name: spec.name, id: '' }, Infinity);
+      sink.checkWritable([]);
+      return version < 0 ? 'It will be created with the first rows.' : `It is at version ${version}.`;
+    }),
+    spec.notifications.useNotifications
+      ? attempt(spec.queue ? 'queue' : 'webhook', 'receive', async () => {
+          checkEventsCanArrive([spec], hasWebhook);
+          return spec.queue
+            ? examineQueue(spec.queue)
+            : `Send events to /v1/streams/${spec.name}/events, with http.token.`;
+        })
+      : [],
+  ]);
+  return groups.flat();
+}
+
+async function examineSource(spec: StreamSpec, openStore: OpenStore): Promise<Check[]> {
+  const filter = fileFilter(spec);
+  let key: string | undefined;
+  const listing = await attempt('source', 'list', async () => {
+    let pages = 0;
+    for await (const page of listSource(spec, await openStore(spec.source), () => {})) {
+      key = page.find((file) => filter(file) === null)?.key;
+      if (key !== undefined || ++pages >= MAX_PAGES) break;
+    }
+    return spec.source.url;
+  });
+  const file = key;
+  const reading =
+    file === undefined
+      ? untested('source', 'read', 'No file that the filters let through was found to try.')
+      : await attempt('source', 'read', async () => {
+          for await (const _ of (await openStore(spec.source)).read(file, { end: 1 })) break;
+          return file;
+        });
+  const deleting = untested(
+    'source',
+    'delete',
+    'cleanSource needs it, but it cannot be tried without deleting a file.',
+  );
+  return [listing, reading, ...(spec.cleanup.cleanSource === 'OFF' ? [] : [deleting])];
+}
+
+async function examineOutput(place: string, location: Location, openStore: OpenStore): Promise<Check[]> {
+  const key = `_longshore-probe-${randomUUID()}`;
+  const steps: Record<string, (store: ObjectStore) => Promise<unknown>> = {
+    async list(store) {
+      for await (const _ of store.list(key)) break;
+    },
+    write: (store) => store.write(key, Buffer.from(key)),
+    async read(store) {
+      if ((await readAll(store, key))?.toString() !== key)
+        throw new Error(`${store.url} did not return what was just written to it.`);
+    },
+    delete: (store) => store.delete(key),
+    'create-if-absent': checkCreateIfAbsent,
+  };
+  const checks: Check[] = [];
+  for (const [name, step] of Object.entries(steps)) {
+    const blocker = checks.find(({ check, result }) => result === 'failed' && (check === 'list' || check === 'write'));
+    checks.push(
+      blocker
+        ? untested(place, name, `It needs ${blocker.check} to work first.`)
+        : await attempt(place, name, () =>
+            openStore(location)
+              .then(step)
+              .then(() => location.url),
+          ),
+    );
+  }
+  return checks;
+}
+
+/** Whatever is received is not acknowledged, and is back in the queue a second later. */
+async function examineQueue(spec: QueueSpec): Promise<string> {
+  const queue = await openQueue({ ...spec, holdSeconds: 1 });
+  try {
+    const size = await queue.size();
+    await queue.receive(AbortSignal.timeout(QUEUE_WAIT));
+    return size === undefined ? spec.address : `${spec.address} holds about ${size} message(s).`;
+  } finally {
+    queue.close();
+  }
+}
+
+function untested(place: string, check: string, detail: string): Check {
+  return { place, check, result: 'untested', detail };
+}
+
+async function attempt(place: string, check: string, run: () => Promise<string>): Promise<Check> {
+  try {
+    return { place, check, result: 'ok', detail: await run() };
+  } catch (error) {
+    return {
+      place,
+      check,
+      result: 'failed',
+      detail: `${messageOf(error).replace(/\.$/, '')}. ${adviceOn(error)}`.trim(),
+    };
+  }
+}
+
+function adviceOn(error: unknown): string {
+  if (!(error instanceof StoreError)) return '';
+  if (error.fault === 'denied')
+    return '"longshore notifications setup CONFIG --print-policy" prints the permissions that loading needs.';
+  if (error.fault === 'transient') return 'Check the endpoint, and that the network lets this process reach it.';
+  return 'Check that it exists under this name, and the credentials and endpoint used for it.';
+}
