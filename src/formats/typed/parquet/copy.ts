@@ -95,17 +95,30 @@ function allBetween(words: Int32Array, first: number, step: number, min: number,
 
 /** Statistics count a member of a null struct as null, whatever the library put there. */
 function isAbsent({ parent }: Column, start: number, data: Data, index: number): boolean {
-  return (
-    isNull(data, index) || (parent?.kind === 'struct' && parent.parent !== undefined && !parent.isValid(start + index))
-  );
+  return isNull(data, index) || (isInnerStruct(parent) && !parent.isValid(start + index));
+}
+
+function isInnerStruct(column: Column | undefined): column is Column {
+  return column?.kind === 'struct' && column.parent !== undefined;
 }
 
 function copyValidity(column: Column, start: number, data: Data): void {
-  column.setAllValid(start, start + data.length);
-  if (data.nullCount === 0 && column.parent?.parent === undefined) return;
+  const end = start + data.length;
+  column.setAllValid(start, end);
+  const { parent } = column;
+  const isUnderNulls = isInnerStruct(parent) && !isAllValid(parent, start, end);
+  if (data.nullCount === 0 && !isUnderNulls) return;
   for (let index = 0; index < data.length; index++) {
     if (isAbsent(column, start, data, index)) column.setNull(start + index);
   }
+}
+
+function isAllValid(column: Column, start: number, end: number): boolean {
+  for (let row = start; row < end; row++) {
+    if ((row & 7) === 0 && column.validity[row >> 3] === 0xff) row += 7;
+    else if (!column.isValid(row)) return false;
+  }
+  return true;
 }
 
 function copyOffsets({ words }: Column, start: number, { length, valueOffsets }: Data, base: number): void {

@@ -30,8 +30,8 @@ export function nodesOf(fields: Field[], leaves: Leaf[]): Node[] {
   return nodes;
 }
 
-export function isNull({ nullCount, nullBitmap }: Data, index: number): boolean {
-  return nullCount > 0 && (nullBitmap[index >> 3] & (1 << (index & 7))) === 0;
+export function isNull({ nullBitmap }: Data, index: number): boolean {
+  return nullBitmap?.length > 0 && (nullBitmap[index >> 3] & (1 << (index & 7))) === 0;
 }
 
 export function valueAt(node: Node, data: Data, index: number): Value {
