@@ -4,7 +4,7 @@ import { TimeZone } from '../columns/time-zone.js';
 import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
 import { FORMATS, type Format } from './extensions.js';
 import { parsePathPattern } from './partitions.js';
-import { typedOptions } from './typed/options.js';
+import { OPTIONS_BY_TYPED_FORMAT, typedOptions } from './typed/options.js';
 
 const CONTROLS: Record<string, string> = { t: '\t', n: '\n', r: '\r' };
 
@@ -127,10 +127,12 @@ export const readingOptions = z.object({ ...anyFormat, ...json, ...csv, ...xml, 
 
 export type ReadingOptions = z.infer<typeof readingOptions>;
 
-const OWN_OPTIONS = Object.entries({ json, csv, xml, text });
+const OWN_OPTIONS = Object.entries({ json, csv, xml, text, ...OPTIONS_BY_TYPED_FORMAT });
 
 /** Whether `name` is an option of other formats only. */
 export function isForOtherFormats(name: string, format: Format): boolean {
-  const own = OWN_OPTIONS.find(([it]) => it === format)?.[1] ?? (format === 'binaryFile' ? {} : typedOptions);
+  if (name === 'maxColumns' && format in OPTIONS_BY_TYPED_FORMAT) return false;
+  if (name in notation && format === 'excel') return false;
+  const own = OWN_OPTIONS.find(([it]) => it === format)?.[1] ?? {};
   return name in readingOptions.shape && !(name in anyFormat) && !(name in own);
 }

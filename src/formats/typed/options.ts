@@ -9,16 +9,24 @@ const rebaseMode = choice('CORRECTED', 'LEGACY', 'EXCEPTION').default('CORRECTED
 const checkedBy = (parse: (text: string) => unknown, expected: string) =>
   parsedBy((text) => (parse(text) ? text : undefined), expected).optional();
 
-export const typedOptions = {
-  datetimeRebaseMode: rebaseMode,
-  int96RebaseMode: rebaseMode,
+const orc = { datetimeRebaseMode: rebaseMode };
 
+const parquet = { ...orc, int96RebaseMode: rebaseMode };
+
+const avro = {
+  ...orc,
   avroSchema: checkedBy(parseAvroSchema, 'an Avro schema in JSON'),
   enableStableIdentifiersForUnionType: flag.default(false),
   stableIdentifierPrefixForUnionType: z.string().default('member_'),
+};
 
+const excel = {
   dataAddress: checkedBy(parseAddress, "a sheet, a range or both, such as 'My sheet'!B3:F90"),
   headerRows: choice('0', '1').transform(Number).optional(),
   ignoreMissingSheet: flag.default(false),
   includePhoneticRuns: flag.default(false),
 };
+
+export const OPTIONS_BY_TYPED_FORMAT = { parquet, avro, orc, excel };
+
+export const typedOptions = { ...parquet, ...avro, ...excel };
