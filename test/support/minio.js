@@ -15,6 +15,7 @@ export async function freePort() {
 export async function startMinioWithWebhook(folder, url, token) {
   const address = `127.0.0.1:${await freePort()}`;
   const env = {
+    HOME: folder,
     MINIO_ROOT_USER: process.env.AWS_ACCESS_KEY_ID,
     MINIO_ROOT_PASSWORD: process.env.AWS_SECRET_ACCESS_KEY,
     MINIO_BROWSER: 'off',
