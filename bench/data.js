@@ -5,6 +5,8 @@ const CATEGORIES = ['books', 'games', 'garden', 'grocery', 'kitchen', 'music', '
 const CITIES = ['Accra', 'Bergen', 'Chennai', 'Denver', 'Lima', 'Osaka', 'Porto', 'Tunis'];
 const TAGS = ['new', 'sale', 'gift', 'bulk', 'fragile', 'express'];
 
+export const quoted = (path) => `'${path.replaceAll("'", "''")}'`;
+
 /** Seeded, so that every run has the same bytes. */
 function generator(seed) {
   let state = seed;

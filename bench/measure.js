@@ -1,6 +1,7 @@
-import { spawnSync } from 'node:child_process';
+import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const CLI = join(import.meta.dirname, '../dist/cli/main.js');
@@ -31,7 +32,7 @@ export function measure(argsFor, check = () => {}) {
 }
 
 /** Runs the contenders in turns, after one round to warm the page cache. The median time, and the highest peak. */
-export function inTurns(contenders) {
+function inTurns(contenders) {
   const rounds = Array.from({ length: RUNS + 1 }, () => contenders.map((run) => run())).slice(1);
   return contenders.map((_, index) => {
     const runs = rounds.map((round) => round[index]);
@@ -41,4 +42,32 @@ export function inTurns(contenders) {
       peakMb: Math.max(...runs.map((it) => it.peakMb)),
     };
   });
+}
+
+/** A load with type inference, whose table is then checked. `tableIn` may put the table elsewhere than on disk. */
+export function measureLoad(source, rows, tableIn = (folder) => join(folder, 'table')) {
+  return measure(
+    (folder) => [CLI, 'load', source, tableIn(folder), '-o', 'inferColumnTypes=true', '-o', 'inferTimestamp=true'],
+    (folder) => {
+      const sql = 'select count(*) as rows, count(distinct id) as ids, count(_rescued_data) as rescued from t';
+      const [counts] = JSON.parse(execFileSync(process.execPath, [CLI, 'query', '--json', tableIn(folder), sql]));
+      assert.deepEqual(counts, { rows, ids: rows, rescued: 0 });
+    },
+  );
+}
+
+/** Prints Longshore beside one named peer, and fails the process if `target` is missed. */
+export function compare(title, longshore, peers, target) {
+  const [[name, peer]] = Object.entries(peers);
+  const [ours, theirs] = inTurns([longshore, peer]);
+  const ratio = ours.seconds / theirs.seconds;
+  const isMet = !target || (ratio <= target.ratio && ours.peakMb < (target.peakMb ?? Infinity));
+  const limits = target && `${target.ratio.toFixed(2)}${target.peakMb ? `, under ${target.peakMb} MB` : ''}`;
+  const figures = (it) =>
+    `${it.seconds.toFixed(2)} s, peak ${it.peakMb.toFixed(0)} MB, output ${it.outputMb.toFixed(1)} MB`;
+  console.log(`${title} (${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}, median of ${RUNS})
+  Longshore ${figures(ours)}
+  ${name.padEnd(9)} ${figures(theirs)}
+  ${ratio.toFixed(2)} times the peer's time${target ? ` (target ${limits}: ${isMet ? 'met' : 'MISSED'})` : ''}`);
+  if (!isMet) process.exitCode = 1;
 }

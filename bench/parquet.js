@@ -1,10 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asJsonLines, cachedFolder, orderFiles } from './data.js';
+import { asJsonLines, cachedFolder, orderFiles, quoted } from './data.js';
 
 const SIZE = { files: 20, rowsPerFile: 100_000 };
-const quoted = (path) => `'${path.replaceAll("'", "''")}'`;
 
 /** The JSON workload's orders, as DuckDB writes them in Parquet. */
 export const parquet = {

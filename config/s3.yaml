@@ -34,7 +34,7 @@ streams:
     source: s3://partner-drop/prices/20*
     options:
       cloudFiles.format: csv
-      pathGlobFilter: '*.csv.gz'
+      pathGlobFilter: "*.csv.gz"
     schema: sku STRING, price DECIMAL(10,2), valid_from DATE # Any other column is rescued.
     trigger: { processingTime: 5 minutes } # Fewer, larger commits. Without a trigger: as files arrive.
     sink: { format: delta, path: s3://lake/prices }

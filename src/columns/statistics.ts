@@ -1,11 +1,10 @@
 import type { Column } from './column.js';
+import { COMPARED_BYTES, countValid, extremeRows } from './extremes.js';
 import { MAX_SECONDS } from './times.js';
 
 /** Spark's defaults. */
 const INDEXED_COLUMNS = 32;
 const STRING_PREFIX = 32;
-/** Enough to see the whole character after the prefix. */
-const COMPARED_BYTES = STRING_PREFIX + 4;
 const LAST_CHARACTER = '\u{10FFFF}';
 
 type Bound = number | bigint | Buffer;
@@ -14,7 +13,6 @@ interface Range {
   nulls: number;
   min?: Bound;
   max?: Bound;
-  /** Engines disagree on where NaN sorts, and JSON has no infinity. */
   unbounded?: boolean;
 }
 
@@ -34,13 +32,16 @@ export class Statistics {
   add(length: number): void {
     this.rows += length;
     for (const [column, range] of this.ranges) {
-      const [valid, least, greatest] = extremes(column, Math.min(length, column.length));
+      const written = Math.min(length, column.length);
+      const valid = countValid(column, written);
       range.nulls += length - valid;
-      if (least < 0) {
-        range.unbounded ||= valid > 0;
+      if (valid === 0) continue;
+      const rows = extremeRows(column, written);
+      if (!rows) {
+        range.unbounded = true;
         continue;
       }
-      const [min, max] = [boundAt(column, least), boundAt(column, greatest)];
+      const [min, max] = rows.map((row) => boundAt(column, row));
       if (range.min === undefined || isLess(min, range.min)) range.min = min;
       if (range.max === undefined || isLess(range.max, max)) range.max = max;
     }
@@ -64,60 +65,6 @@ export class Statistics {
     const nulls = object(this.root, (_, range) => String(range.nulls));
     return `{"numRecords":${this.rows},"minValues":${bounds('min')},"maxValues":${bounds('max')},"nullCount":${nulls}}`;
   }
-}
-
-/** The count of values, and the rows of the least and the greatest, or -1 where there are no bounds. */
-function extremes(column: Column, length: number): [valid: number, least: number, greatest: number] {
-  const floating = column.kind === 'double' || column.kind === 'float';
-  let ordered = column.kind !== 'binary';
-  let valid = 0;
-  let least = -1;
-  let greatest = -1;
-  for (let row = 0; row < length; row++) {
-    if (!column.isValid(row)) continue;
-    if (floating && !Number.isFinite(column.doubles[row])) ordered = false;
-    if (valid++ === 0) least = greatest = row;
-    else if (compareRows(column, row, greatest) > 0) greatest = row;
-    else if (compareRows(column, row, least) < 0) least = row;
-  }
-  return ordered ? [valid, least, greatest] : [valid, -1, -1];
-}
-
-function compareRows(column: Column, a: number, b: number): number {
-  const words = column.words;
-  switch (column.kind) {
-    case 'string': {
-      const { view, buffer } = column.data;
-      const left = words[a];
-      const right = words[b];
-      const leftLength = Math.min(words[a + 1] - left, COMPARED_BYTES);
-      const rightLength = Math.min(words[b + 1] - right, COMPARED_BYTES);
-      const shared = Math.min(leftLength, rightLength);
-      let at = 0;
-      while (at + 4 <= shared && view.getInt32(left + at, true) === view.getInt32(right + at, true)) at += 4;
-      while (at < shared && buffer[left + at] === buffer[right + at]) at++;
-      return at < shared ? buffer[left + at] - buffer[right + at] : leftLength - rightLength;
-    }
-    case 'long':
-    case 'timestamp':
-    case 'timestamp_ntz':
-      return compareWords(words, 2 * a, 2 * b, 2);
-    case 'decimal':
-      return compareWords(words, 4 * a, 4 * b, 4);
-    case 'double':
-    case 'float':
-      return column.doubles[a] < column.doubles[b] ? -1 : Number(column.doubles[a] > column.doubles[b]);
-    default:
-      return compareWords(words, a, b, 1);
-  }
-}
-
-function compareWords(words: Int32Array, a: number, b: number, count: number): number {
-  for (let word = count - 1; word >= 0; word--) {
-    const flip = word === count - 1 ? 0 : -0x80000000; // Only the top word is signed.
-    if (words[a + word] !== words[b + word]) return (words[a + word] ^ flip) < (words[b + word] ^ flip) ? -1 : 1;
-  }
-  return 0;
 }
 
 function boundAt(column: Column, row: number): Bound {

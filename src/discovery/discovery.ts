@@ -47,7 +47,8 @@ export async function* listSource(
   { signal, prefix = literalPrefix(spec.pattern ?? '') }: { signal?: AbortSignal; prefix?: string } = {},
 ): AsyncIterable<ObjectInfo[]> {
   checkSourceExists(store);
-  const onUnreadable = (error: Error) => onWarning(`${error.message} Its files are not loaded.`);
+  const onUnreadable = (error: Error) =>
+    onWarning(`${error.message.replace(/\.$/, '')}. Nothing is loaded from there.`);
   for await (const page of listInParallel(store, prefix, { onUnreadable, signal }))
     yield page.filter(({ key }) => key !== '');
 }

@@ -52,6 +52,11 @@ export class LocalStore implements ObjectStore {
           const stats = key.startsWith(prefix) ? this.statsOf(key) : undefined;
           if (stats?.isDirectory()) folders.push({ key: `${key}/`, ancestors: [...folder.ancestors, id] });
           else if (stats?.isFile()) page.push(describe(key, stats));
+          else if (!stats && name.includes('\uFFFD')) {
+            options.onUnreadable?.(
+              new StoreError('other', 'stat', this.url + key, 'its name is not UTF-8, so rename it'),
+            );
+          }
           if (page.length < (options.pageSize ?? PAGE_SIZE)) continue;
           yield page;
           page = [];

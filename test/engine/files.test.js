@@ -327,3 +327,9 @@ describe('one bad file stops nothing', () => {
     expect(await it.ids()).toEqual([1]);
   });
 });
+
+test.skipIf(process.platform !== 'linux')('a name that is not UTF-8 gets a warning', async () => {
+  const it = rig({ 'a.json': lines(1) });
+  writeFileSync(Buffer.from(`${it.source}/caf\xe9.json`, 'latin1'), lines(2));
+  expect((await it.load()).warnings()).toContain('its name is not UTF-8');
+});
