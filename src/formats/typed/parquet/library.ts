@@ -2,17 +2,18 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { compileFunction } from 'node:vm';
-import { type Table, tableFromIPC } from 'apache-arrow';
+import { type Data, type Field, Struct, tableFromIPC } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
 import { FileError, messageOf } from '../../../errors.js';
 import { Cursor } from '../cursor.js';
 import { Damage } from '../damage.js';
+import { viewOf } from './c-data.js';
 
 type Library = typeof ParquetWasm;
 
 /** What decoding may take beyond the stored bytes. No header tells how far a dictionary's values will expand. */
 const WORKING_BYTES = 448 << 20;
-/** Caps come in steps of this, so that an instance serves many files. One that has grown past it is let go. */
+/** Caps come in steps of this, so that an instance serves many files. */
 const STEP_BYTES = 192 << 20;
 const PAGE_BYTES = 1 << 16;
 const MEMORY_SECTION = 5;
@@ -41,27 +42,38 @@ function freshLibrary(maxBytes: number): Library {
   return library as Library;
 }
 
-function call(file: Buffer, read: (library: Library) => Uint8Array): Table {
+function call<T>(file: Buffer, read: (library: Library) => T): T {
   const maxBytes = Math.floor(file.length / STEP_BYTES + 1) * STEP_BYTES + WORKING_BYTES;
   if (instance?.maxBytes !== maxBytes) instance = { library: freshLibrary(maxBytes), maxBytes };
-  const { library } = instance;
   try {
-    return tableFromIPC(read(library));
+    return read(instance.library);
   } catch (error) {
     if (!(error instanceof WebAssembly.RuntimeError)) throw new Damage(messageOf(error).replace(/\.$/, ''));
     instance = undefined;
     throw new FileError(
       `A row group is damaged, or takes more than ${maxBytes >> 20} MB to decode. Write the file again, with smaller row groups.`,
     );
-  } finally {
-    if (library.wasmMemory().buffer.byteLength > STEP_BYTES) instance = undefined;
   }
 }
 
-export function decodeSchema(file: Buffer): Table['schema'] {
-  return call(file, (library) => library.readSchema(file).intoIPCStream()).schema;
+/** WebAssembly memory never shrinks, so an instance that a file has made large is let go. */
+export function releaseIfLarge(): void {
+  if (instance && instance.library.wasmMemory().buffer.byteLength > STEP_BYTES) instance = undefined;
 }
 
-export function decodeRows(file: Buffer, options: ParquetWasm.ReaderOptions): Table {
-  return call(file, (library) => library.readParquet(file, options).intoIPCStream());
+export function decodeFields(file: Buffer): Field[] {
+  return call(file, (library) => tableFromIPC(library.readSchema(file).intoIPCStream()).schema.fields);
+}
+
+/** Each batch is a struct of `fields`, and has to be used before anything is awaited. */
+export function* decodeBatches(file: Buffer, fields: Field[], options: ParquetWasm.ReaderOptions): Iterable<Data> {
+  const { batches, memory } = call(file, (library) => ({
+    batches: library.readParquet(file, options).intoFFI(),
+    memory: library.wasmMemory(),
+  }));
+  try {
+    for (const address of batches.arrayAddrs()) yield viewOf(memory.buffer, address, new Struct(fields));
+  } finally {
+    batches.free();
+  }
 }

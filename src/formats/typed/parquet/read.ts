@@ -1,4 +1,4 @@
-import type { Data, RecordBatch } from 'apache-arrow';
+import type { Data, Field } from 'apache-arrow';
 import type { Rows } from '../../../columns/rows.js';
 import { TypedRows } from '../../../columns/typed-rows.js';
 import { FileError } from '../../../errors.js';
@@ -10,7 +10,7 @@ import { Ranges } from '../ranges.js';
 import { copyColumn } from './copy.js';
 import { type Footer, plainFooter, type RowGroup, readFooter } from './footer.js';
 import { leafOf } from './leaves.js';
-import { decodeRows, decodeSchema } from './library.js';
+import { decodeBatches, decodeFields, releaseIfLarge } from './library.js';
 import { checkPages } from './pages.js';
 import { type Node, nodesOf, valueAt } from './schema.js';
 
@@ -29,20 +29,39 @@ export async function readParquet(input: Input, rows: Rows, { options }: ReadCon
     int96: rebaseModeOf(footer.metadata, options.int96RebaseMode, true),
   };
   const leaves = footer.leaves.map((element) => leafOf(element, calendars));
-  const nodes = nodesOf(decodeSchema(plainFooter(footer)).fields, leaves);
+  const fields = decodeFields(plainFooter(footer));
+  const nodes = nodesOf(fields, leaves);
   const typed = new TypedRows(rows, { kind: 'struct', fields: nodes });
-  for (const group of footer.groups) {
-    if (input.sampleBytes !== undefined) rows.tally.rows += group.rows;
-    else for await (const batch of batchesOf(file, footer, group, options)) await addBatch(typed, nodes, batch.data);
+  try {
+    for (const group of footer.groups) {
+      if (input.sampleBytes !== undefined) {
+        rows.tally.rows += group.rows;
+        continue;
+      }
+      for (const batch of batchesOf(await fetchGroup(file, footer, group, options), fields)) {
+        addBatch(typed, nodes, batch);
+        if (rows.isFull) await rows.flush();
+      }
+    }
+  } finally {
+    releaseIfLarge();
   }
 }
 
-async function* batchesOf(
+interface FetchedGroup {
+  /** A Parquet file of this row group alone. */
+  bytes: Buffer;
+  rows: number;
+  /** About what a row takes once decoded. */
+  rowBytes: number;
+}
+
+async function fetchGroup(
   file: Ranges,
   footer: Footer,
   group: RowGroup,
   options: ReadingOptions,
-): AsyncIterable<RecordBatch> {
+): Promise<FetchedGroup> {
   const origin = group.chunks.reduce((min, { start }) => Math.min(min, start), Infinity);
   const length = group.chunks.reduce((max, it) => Math.max(max, it.start + it.length), 0) - origin;
   if (!(origin + length <= file.size)) throw new Damage('a row group lies outside the file');
@@ -60,18 +79,23 @@ async function* batchesOf(
   const rowBytes = decoded / group.rows;
   // The estimate counts a dictionary's bytes twice.
   checkSize('Its average record', rowBytes / 2, options);
+  return { bytes, rows: group.rows, rowBytes };
+}
+
+function* batchesOf({ bytes, rows, rowBytes }: FetchedGroup, fields: Field[]): Iterable<Data> {
   const limit = Math.ceil(SLICE_BYTES / rowBytes);
   const batchSize = Math.ceil(BATCH_BYTES / rowBytes);
-  for (let offset = 0; offset < group.rows; offset += limit) {
-    const slice = decodeRows(bytes, limit < group.rows ? { batchSize, offset, limit } : { batchSize });
-    if (slice.numRows !== Math.min(limit, group.rows - offset)) {
-      throw new Damage('a row group holds another number of rows than it says');
+  for (let offset = 0; offset < rows; offset += limit) {
+    let missing = Math.min(limit, rows - offset);
+    for (const batch of decodeBatches(bytes, fields, limit < rows ? { batchSize, offset, limit } : { batchSize })) {
+      missing -= batch.length;
+      yield batch;
     }
-    yield* slice.batches;
+    if (missing !== 0) throw new Damage('a row group holds another number of rows than it says');
   }
 }
 
-async function addBatch(typed: TypedRows, nodes: Node[], { children, length }: Data): Promise<void> {
+function addBatch(typed: TypedRows, nodes: Node[], { children, length }: Data): void {
   const { rows, targets } = typed;
   const start = rows.length;
   const free = new Set(rows.dataColumns);
@@ -88,5 +112,4 @@ async function addBatch(typed: TypedRows, nodes: Node[], { children, length }: D
     rows.endRow();
   }
   rows.checkSize();
-  if (rows.isFull) await rows.flush();
 }
