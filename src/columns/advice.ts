@@ -13,6 +13,8 @@ export const GROUPED =
 const NUMERIC_DATE = /^(\d{1,2}|\d{4})([./-])(\d{1,2})\2(\d{4}|\d\d?)(,? \d\d?:\d\d.*|T\d\d:.*)?$/;
 const WORDED_DATE = /^(\d\d?\.?[ -]\p{L}{3,10}\.?[ -]|\p{L}{3,10}\.? \d\d?,? )(\d{4}|\d\d)(,? \d\d?:\d\d.*)?$/u;
 const LONGEST = 48;
+const MAX_LEADING_WORDS = 8;
+const IS_TEXT = Symbol('text');
 
 interface Reading {
   notation: Notation | undefined;
@@ -36,27 +38,17 @@ export class Advice {
     if (cause) this.warn(column, `"${text}" is rescued, as ${cause}.`, reading);
   }
 
-  /** Looks, in these rows, for columns that are STRING only because of how their numbers or dates are written. */
+  /** Looks, in these rows, for columns that are STRING only because of how some values are written. */
   review(column: Column, start: number, rowsEnd: number, reading: Reading): void {
-    const { notation } = reading;
     const end = Math.min(rowsEnd, column.length);
     if (start >= end) return;
-    const { words, data } = column;
+    const { words } = column;
     const [from, to] = column.hasOffsets ? [words[start], words[end]] : [start, end];
     for (const child of column.children) this.review(child, from, to, reading);
     if (column.kind !== 'string' || column.declared || this.settled.has(column)) return;
-    let found: string | undefined;
-    for (let row = start; row < end; row++) {
-      const shape = emptyShape();
-      observeText(shape, data, words[row], words[row + 1], notation);
-      if (!(shape.seen & Seen.string)) continue;
-      const text = words[row + 1] - words[row] > LONGEST ? '' : data.text(words[row], words[row + 1]).trim();
-      const cause =
-        numberCause(text, notation) ?? dateCause(text, text.includes(':') ? 'timestampFormat' : 'dateFormat');
-      if (!cause) return void this.settled.add(column);
-      found ??= `"${text}" stays text, as ${cause}, and load into a new table; or keep the text with a STRING hint.`;
-    }
-    if (found) this.warn(column, found, reading);
+    const found = whyText(column, start, end, reading.notation);
+    if (found === IS_TEXT) this.settled.add(column);
+    else if (found) this.warn(column, found, reading);
   }
 
   private warn(column: Column, message: string, { tally }: Reading): void {
@@ -65,6 +57,39 @@ export class Advice {
     for (let it: Column | undefined = column; it; it = it.parent) if (it.field) path.unshift(sourceName(it.field));
     tally.warnings.add(`Column ${path.join('.')}: ${message}`);
   }
+}
+
+/** Stops at a second word, so that a column of ordinary text costs only a few values a file. */
+function whyText(
+  { words, data }: Column,
+  start: number,
+  end: number,
+  notation: Notation | undefined,
+): string | typeof IS_TEXT | undefined {
+  let [typed, wordCount] = [0, 0];
+  let local: string | undefined;
+  let word: string | undefined;
+  for (let row = start; row < end; row++) {
+    const shape = emptyShape();
+    observeText(shape, data, words[row], words[row + 1], notation);
+    if (!(shape.seen & Seen.string)) {
+      if (shape.seen !== Seen.emptyString) typed++;
+      continue;
+    }
+    if (words[row + 1] - words[row] > LONGEST) return IS_TEXT;
+    const text = data.text(words[row], words[row + 1]).trim();
+    const cause = numberCause(text, notation) ?? dateCause(text, text.includes(':') ? 'timestampFormat' : 'dateFormat');
+    if (cause)
+      local ??= `"${text}" stays text, as ${cause}, and load into a new table; or keep the text with a STRING hint.`;
+    else if (/^\+?\d+$/.test(text) || (word ?? text) !== text || ++wordCount > typed + MAX_LEADING_WORDS)
+      return IS_TEXT;
+    else word = text;
+  }
+  if (local || wordCount === 0 || typed < 2 * wordCount) return local;
+  return (
+    `"${word}" is the only text among its numbers, dates or booleans, and the column is a STRING. ` +
+    'If that stands for no value, set nullValue; otherwise give the type in schemaHints. Then load into a new table.'
+  );
 }
 
 function numberCause(text: string, notation: Notation | undefined): string | undefined {

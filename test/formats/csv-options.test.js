@@ -64,6 +64,10 @@ test.each([
   ['1,Al,2026-01-31\n2,Bo,2026-02-01\n', {}, [/"1".*header=false/]],
   ['Al,1.5\nBo,2\n', {}, [/"1.5".*header=false/]],
   ['Al,1.5\nBo,2\n', { header: true }, []],
+  ['a, b\n1, x\n', {}, [/ignoreLeadingWhiteSpace/]],
+  ['a, b\n1,x\n', {}, []],
+  ['n,s\n1,x\n2,y\nTotal,\n', { inferColumnTypes: true }, [/Column n: "Total".*nullValue.*schemaHints/]],
+  ['zip\n1000\n2000\n0300\n', { inferColumnTypes: true }, []],
   ['land,2025,2026\nNO,1,2\n', {}, []],
   ['price\n1,5\n2,5\n', {}, [/more cells.*decimal comma/]],
 ])('%j with %j warns %s', async (content, options, warnings) => {

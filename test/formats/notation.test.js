@@ -174,7 +174,7 @@ describe('what is written in a local way gets a warning that names the option', 
   test.each([
     [['1,5'], {}],
     [['1,5'], { ...TYPED, schemaHints: 'v STRING' }],
-    [['1,5', 'word'], TYPED],
+    [['1,5', 'some', 'words'], TYPED],
     [['1.2.10', '10.0.0.1'], TYPED],
     [['2026-02-30'], { schemaHints: 'v DATE' }],
   ])('but not %j with %j', async (cells, options) => {

@@ -19,6 +19,8 @@ interface PreviewRow {
   /** Counted from 0, blank ones included. */
   line: number;
   start: number;
+  /** A space follows every separator. */
+  isSpaced: boolean;
 }
 
 export interface Layout {
@@ -29,6 +31,8 @@ export interface Layout {
   title?: string;
   /** The first rows from `start`, as trimmed cells. */
   rows: string[][];
+  /** In those rows, a space follows every separator. */
+  isSpaced: boolean;
 }
 
 export interface LayoutClues {
@@ -58,12 +62,17 @@ export function findLayout(head: Bytes, isWhole: boolean, clues: LayoutClues): L
     const [one, other] = [best.sep, second.sep].map((sep) => JSON.stringify(sep));
     throw new FileError(`Its columns could be separated by ${one} or by ${other}. Say which with the sep option.`);
   }
-  const rows = best.rows.slice(best.header).map((row) => row.cells);
-  if (best.header === 0) return { sep: best.sep, start: 0, rows };
+  const table = best.rows.slice(best.header);
+  const found = {
+    sep: best.sep,
+    rows: cellsFrom(best.rows, best.header),
+    isSpaced: table.length > 1 && table.every((row) => row.isSpaced),
+  };
+  if (best.header === 0) return { ...found, start: 0 };
 
   const header = best.rows[best.header];
   const title = head.text(0, header.start).trim().replace(/\s+/g, ' ').slice(0, 80);
-  if (isCertainHeader(best.rows, best.header, clues)) return { sep: best.sep, start: header.start, title, rows };
+  if (isCertainHeader(best.rows, best.header, clues)) return { ...found, start: header.start, title };
   throw new FileError(
     `"${title}" may be a title, with the header on line ${header.line + 1}. If it is, set skipRows=${header.line}; ` +
       'if the first line is the header, set skipRows=0.',
@@ -81,9 +90,11 @@ function preview(scanner: CsvScanner, head: Bytes, isWhole: boolean): PreviewRow
     if (end < 0 && rows.length > 0) break;
     // A header longer than `head` still shows its separator.
     if (end < 0) end = head.length;
-    const cells = scanner.strings().map((cell) => cell.trim());
+    const raw = scanner.strings();
+    const isSpaced = raw.length > 1 && raw.slice(1).every((cell) => cell.startsWith(' '));
+    const cells = raw.map((cell) => cell.trim());
     while (cells.at(-1) === '') cells.pop();
-    if (cells.length > 0) rows.push({ cells, width: scanner.count, line, start });
+    if (cells.length > 0) rows.push({ cells, width: scanner.count, line, start, isSpaced });
     start = end;
   }
   return rows;

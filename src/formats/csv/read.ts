@@ -69,6 +69,11 @@ class CsvReader {
       isColumn: (name) => this.isColumn(name),
     });
     if (layout.title) this.rows.tally.warnings.add(`The title above its header was passed over: "${layout.title}".`);
+    if (layout.isSpaced && !options.ignoreLeadingWhiteSpace) {
+      this.rows.tally.warnings.add(
+        'A space follows each separator, and is kept in text. To drop it, set ignoreLeadingWhiteSpace=true.',
+      );
+    }
     window.position += layout.start;
     this.scanner = new CsvScanner(window.bytes, { ...this.scanner.dialect, sep: layout.sep });
     return layout;
