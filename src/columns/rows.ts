@@ -43,8 +43,13 @@ const CHUNK_BYTES = 4 << 20;
 /** Each column has a fixed cost in every chunk, so wide tables get larger ones. */
 const CHUNK_BYTES_PER_COLUMN = 16 << 10;
 /** Each costs some hundred bytes until its record ends, which `maxRecordSize` alone would not bound. */
-export const MAX_LOOSE_VALUES = 1_000_000;
+const MAX_MISFITS = 250_000;
 const FILE_PATH = '_file_path';
+
+const tooLarge = () =>
+  new FileError(
+    'One record grows to several times maxRecordSize in its columns. Split the record, or raise the limit.',
+  );
 
 /**
  * The rows being built, for every format. A reader calls `beginRow`, writes values into columns at row `length`,
@@ -68,6 +73,8 @@ export class Rows {
   private advice = new Advice();
   /** The first row of untyped text that `advice` has not looked at. */
   private unreviewed = Infinity;
+  /** What one record of text may grow to. Escapes swell rescued text, and absent fields take room in columns. */
+  private maxRecordBytes = Infinity;
   private partitions: { key: string; value: Bytes | undefined; target: Target }[] = [];
   private rescued: Rescued | undefined;
   private observations: (() => void)[] = [];
@@ -106,14 +113,21 @@ export class Rows {
   }
 
   /** Runs the reader of a text format. `isUntyped` if the format does not tell numbers from strings. */
-  async readText(notation: Notation | undefined, isUntyped: boolean, read: () => Promise<void>): Promise<void> {
+  async readText(
+    notation: Notation | undefined,
+    isUntyped: boolean,
+    read: () => Promise<void>,
+    maxRecordSize = Infinity,
+  ): Promise<void> {
     this.notation = notation;
+    this.maxRecordBytes = 4 * Math.max(maxRecordSize, 64 << 20);
     if (isUntyped && this.rules.infersTypes) this.unreviewed = this.length;
     try {
       await read();
+      this.checkSize();
       this.review();
     } finally {
-      this.unreviewed = Infinity;
+      this.unreviewed = this.maxRecordBytes = Infinity;
       this.notation = undefined;
     }
   }
@@ -145,15 +159,16 @@ export class Rows {
 
   /** Keeps a top-level member of this row that has no place in a column. */
   rescue(key: string, json: string): void {
+    if (json.length > this.maxRecordBytes / 2) throw tooLarge();
     this.rescued ??= new Rescued([FILE_PATH]);
     this.rescued.add(key, json);
   }
 
   /** Notes evidence about `column`, or about its member `key`. It counts only if the row does. */
   observe(column: Column, key: string | undefined, note: (shape: Shape, findings: Findings) => void): void {
-    if (this.observations.push(() => note(this.shapeOf(column, key), this.tally.findings)) <= MAX_LOOSE_VALUES) return;
+    if (this.observations.push(() => note(this.shapeOf(column, key), this.tally.findings)) <= MAX_MISFITS) return;
     throw new FileError(
-      `One record has more than ${MAX_LOOSE_VALUES} values that fit no column, which is the limit. Give them a type in schemaHints.`,
+      `One record has more than ${MAX_MISFITS} values that fit no column, which is the limit. Give them a type in schemaHints.`,
     );
   }
 
@@ -245,6 +260,7 @@ export class Rows {
   /** Walks every column, so it is done only as often as the rows so far suggest, and for each new piece of input. */
   checkSize(): void {
     const bytes = this.root.bytesFor(this.length);
+    if (bytes > this.chunkBytes + 2 * this.maxRecordBytes) throw tooLarge();
     this.isFull = bytes >= this.chunkBytes;
     const rowsLeft = (this.length * (this.chunkBytes - bytes)) / (bytes + 1);
     this.nextSizeCheck = this.length + Math.max(1, Math.min(Math.ceil(rowsLeft), this.length, 4096));

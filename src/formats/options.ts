@@ -37,7 +37,7 @@ const anyFormat = {
   mode: choice('PERMISSIVE', 'DROPMALFORMED', 'FAILFAST').default('PERMISSIVE'),
   columnNameOfCorruptRecord: z.string().min(1).default('_corrupt_record'),
   maxRecordSize: byteSize.pipe(z.number().max(2 ** 30, 'must be at most 1g')).prefault('64m'),
-  maxCompressionRatio: integer(1).default(1000),
+  maxCompressionRatio: integer(1).default(500),
   maxNestingDepth: integer(1).pipe(z.number().max(1000)).default(500),
   timeZone: parsedBy((id) => TimeZone.named(id) && id, 'a zone such as Europe/Oslo or +01:00').optional(),
 };

@@ -49,7 +49,8 @@ function textReader(
         chunks = guard.output(codec(input.guard ? chunks : guard.input(chunks)));
       }
       const window = new TextWindow(chunks, context.options, input.sampleBytes);
-      await rows.readText(Notation.of(context.options), isUntyped, () => window.use(() => read(window, rows, context)));
+      const readAll = () => window.use(() => read(window, rows, context));
+      await rows.readText(Notation.of(context.options), isUntyped, readAll, context.options.maxRecordSize);
     } finally {
       await source.close();
     }

@@ -68,9 +68,9 @@ test.each([
 
 test('maxCompressionRatio stops a file that expands without end, and can be raised', async () => {
   const [zstd, bzip2] = [fixture('spaces.json.zst'), fixture('spaces.json.bz2')];
-  await expect(decode('f.json', bzip2)).rejects.toThrow('maxCompressionRatio (1000)');
-  await expect(decode('f.zip', zip({ 'f.json.zst': zstd }))).rejects.toThrow('maxCompressionRatio (1000)');
-  expect(() => new ExpansionGuard(1000).block(zstd, zstdBlock)).toThrow('maxCompressionRatio (1000)');
+  await expect(decode('f.json', bzip2)).rejects.toThrow('maxCompressionRatio (500)');
+  await expect(decode('f.zip', zip({ 'f.json.zst': zstd }))).rejects.toThrow('maxCompressionRatio (500)');
+  expect(() => new ExpansionGuard(500).block(zstd, zstdBlock)).toThrow('maxCompressionRatio (500)');
   expect((await decode('f.json', zstd, { maxCompressionRatio: 100_000 })).rows).toEqual([]);
 });
 

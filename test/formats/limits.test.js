@@ -19,9 +19,9 @@ test.each([
   [
     'the misfits of a record',
     'f.json',
-    `{"a":[${'1,'.repeat(1_000_001)}1]}`,
+    `{"a":[${'1,'.repeat(250_000)}1]}`,
     { schema: 'a ARRAY<DATE>' },
-    'more than 1000000',
+    'more than 250000',
   ],
   [
     'CSV lines that each run on',
@@ -31,6 +31,20 @@ test.each([
     'left open',
   ],
   ['JSON lines that each run on', 'f.json', '{/*\n'.repeat(900), { ...small, allowComments: true }, 'left open'],
+  [
+    'the keys of a map',
+    'f.json',
+    `{"m":{${Array.from({ length: 1_000_001 }, (_, key) => `"${key}":1`)}}}`,
+    { schema: 'm MAP<STRING, INT>' },
+    'keys in a map',
+  ],
+  [
+    'absent fields',
+    'f.json',
+    `{"l":[{${Array.from({ length: 900 }, (_, key) => `"k${key}":1`)}}${',{}'.repeat(100_000)}]}`,
+    { inferColumnTypes: true },
+    'several times maxRecordSize',
+  ],
 ])('too much of %s fails the file', async (_, name, content, options, limit) => {
   await expect(decode(name, content, options)).rejects.toThrow(limit);
 });

@@ -4,6 +4,7 @@ import type { Rows } from '../../columns/rows.js';
 import { isTime } from '../../columns/times.js';
 import { observeString, putBoolean, putNumber, putString, putText } from '../../columns/values.js';
 import type { Shape } from '../../schema/shape.js';
+import { MAX_MEMBERS, tooManyMembers } from '../limits.js';
 import type { ReadingOptions } from '../options.js';
 import { type Member, Node } from './members.js';
 import { observeJson } from './observe.js';
@@ -229,7 +230,7 @@ export class JsonDecoder {
         if (at >= 0) this.leftover = scanner.compact(valueStart, at);
       }
       if (at < 0) return -1;
-      names.add(name);
+      if (names.add(name).size > MAX_MEMBERS) throw tooManyMembers('keys in a map', 'Keep it as a STRING.');
       if (this.leftover !== undefined) {
         rescued ??= new Rescued();
         rescued.add(name, this.leftover);

@@ -1,7 +1,5 @@
 import { SaxesParser } from 'saxes';
-import { MAX_LOOSE_VALUES } from '../../columns/rows.js';
-import { FileError } from '../../errors.js';
-import { tooDeep } from '../limits.js';
+import { MAX_MEMBERS, tooDeep, tooManyMembers } from '../limits.js';
 import type { ReadingOptions } from '../options.js';
 
 /** An element that has only text is that text. An array is the occurrences of one name, if there are several. */
@@ -90,11 +88,8 @@ export class RowParser {
   }
 
   private add(element: OpenElement, name: string, value: XmlValue): void {
-    if (++this.count > MAX_LOOSE_VALUES) {
-      throw new FileError(
-        `One row has more than ${MAX_LOOSE_VALUES} elements and attributes, which is the limit. Set rowTag to an element inside it.`,
-      );
-    }
+    if (++this.count > MAX_MEMBERS)
+      throw tooManyMembers('elements and attributes', 'Set rowTag to an element inside it.');
     element.members ??= new Map();
     const earlier = element.members.get(name);
     if (Array.isArray(earlier)) earlier.push(value);
