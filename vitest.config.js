@@ -10,8 +10,9 @@ const shared = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...shared, name: 'main', include: ['test/**/*.test.js'], exclude: ['test/servers/**'] } },
+      { test: { ...shared, name: 'main', include: ['test/**/*.test.js'], exclude: ['test/{servers,deploy}/**'] } },
       { test: { ...shared, name: 'servers', include: ['test/servers/**/*.test.js'] } },
+      { test: { ...shared, name: 'deploy', include: ['test/deploy/**/*.test.js'] } },
     ],
   },
 });

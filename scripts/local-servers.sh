@@ -1,4 +1,4 @@
-# Sourced by with-servers.sh and local.sh: installs servers, starts them on loopback, and stops them on exit.
+# Sourced by the scripts beside it: installs servers, starts them on loopback, and stops them on exit.
 # They come from conda-forge, through micromamba, or from npm, and are kept in LONGSHORE_TOOLS.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${LONGSHORE_TOOLS:-$root/.tools}
@@ -26,6 +26,14 @@ install() {
 
 install_conda() {
   install "$1" micromamba create -y -p "$tools/$1" -c conda-forge --override-channels "${@:2}"
+}
+
+# free_ports COUNT: all are held open until the last is chosen, so that no two are the same.
+free_ports() {
+  node -e "
+    const servers = Array.from({ length: $1 }, () => net.createServer().listen(0, '127.0.0.1').unref());
+    Promise.all(servers.map((it) => events.once(it, 'listening')))
+      .then(() => console.log(servers.map((it) => it.address().port).join(' ')))"
 }
 
 start() {

@@ -3,11 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/local-servers.sh"
 
-# All are held open until the last is chosen, so that no two are the same.
-read -r minio blob queue moto pubsub < <(node -e "
-  const servers = Array.from({ length: 5 }, () => net.createServer().listen(0, '127.0.0.1').unref());
-  Promise.all(servers.map((it) => events.once(it, 'listening')))
-    .then(() => console.log(servers.map((it) => it.address().port).join(' ')))")
+read -r minio blob queue moto pubsub < <(free_ports 5)
 
 export AWS_EC2_METADATA_DISABLED=true METADATA_SERVER_DETECTION=none
 export AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret123 AWS_REGION=us-east-1

@@ -1,0 +1,27 @@
+# Any image with Node 20.20 or later, npm and a shell will do.
+ARG BASE=node:22-slim
+
+FROM ${BASE} AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json ./
+COPY scripts/build.js scripts/
+COPY src src
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+
+FROM ${BASE}
+COPY --from=build /app/node_modules /app/node_modules
+COPY --from=build /app/dist /app/dist
+COPY package.json LICENSE /app/
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/longshore
+
+# Everything that is written goes below /tmp, so the root can be read-only.
+ENV NODE_ENV=production LONGSHORE_CACHE_DIR=/tmp/cache LONGSHORE_HTTP_PORT=8080
+# A number, because Kubernetes cannot tell that a name is not root.
+USER 1000:1000
+EXPOSE 8080
+HEALTHCHECK --interval=30s --timeout=10s --start-period=30s \
+  CMD ["node", "-e", "fetch('http://127.0.0.1:' + process.env.LONGSHORE_HTTP_PORT + '/healthz').then((it) => process.exit(it.ok ? 0 : 1))"]
+ENTRYPOINT ["longshore"]
+CMD ["run", "/etc/longshore/config.yaml"]

@@ -1,0 +1,124 @@
+import { beforeAll, expect, test } from 'vitest';
+import { SECRET_SETTINGS } from '../../src/storage/settings.js';
+import { freshName } from '../support/stores.js';
+import { CHART, jsonFile, LEAST, MONITORED, quietly, render, templateArgs, tool } from './chart.js';
+
+const EVERYTHING = {
+  ...LEAST,
+  ...MONITORED,
+  image: { pullSecrets: ['registry'] },
+  env: [{ name: 'KEY', valueFrom: { secretKeyRef: { name: 'store', key: 'key' } } }],
+  envFrom: [{ secretRef: { name: 'more' } }],
+  volumes: [{ name: 'key', secret: { secretName: 'key' } }],
+  volumeMounts: [{ name: 'key', mountPath: '/key' }],
+  serviceAccount: { annotations: { 'eks.amazonaws.com/role-arn': 'arn:aws:iam::123456789012:role/longshore' } },
+  cache: { existingClaim: 'cache' },
+  podLabels: { 'azure.workload.identity/use': 'true' },
+  podAnnotations: { team: 'data' },
+  nodeSelector: { pool: 'data' },
+  tolerations: [{ key: 'data', operator: 'Exists' }],
+  ingress: { enabled: true, host: 'longshore.example', className: 'nginx', tlsSecretName: 'tls' },
+  networkPolicy: { enabled: true, from: [{ podSelector: {} }], egress: [{ ports: [{ port: 443 }] }] },
+};
+
+const create = (object, ...flags) => tool('kubectl', ['create', '-f', jsonFile(object), ...flags]);
+
+// These stand in for the Prometheus operator's definitions, and check nothing.
+beforeAll(() => {
+  const group = 'monitoring.coreos.com';
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  for (const kind of ['ServiceMonitor', 'PrometheusRule']) {
+    const plural = `${kind.toLowerCase()}s`;
+    const versions = [{ name: 'v1', served: true, storage: true, schema }];
+    create({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `${plural}.${group}` },
+      spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+    });
+  }
+  quietly('kubectl', ['wait', '--for=condition=Established', 'crd', '--all']);
+});
+
+/** A release in a new namespace at the restricted level. */
+function release() {
+  const name = freshName();
+  const labels = Object.fromEntries(
+    ['enforce', 'warn'].map((it) => [`pod-security.kubernetes.io/${it}`, 'restricted']),
+  );
+  create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+  return {
+    apply: (values) =>
+      quietly('helm', ['upgrade', '--install', 'longshore', CHART, '-n', name, '-f', jsonFile(values)]),
+    get: (kind) => JSON.parse(quietly('kubectl', ['get', kind, '-n', name, '-o', 'json'])).items,
+    /** The level is enforced on pods alone, and no controller runs here to make them. */
+    admit: ({ spec }) =>
+      create({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'pod' }, spec }, '-n', name, '--dry-run=server'),
+  };
+}
+
+test('a deployment installs with no volume, is replaced only when its config changes, and takes every option', () => {
+  const { apply, get, admit } = release();
+  const pod = () => get('deployments')[0].spec.template;
+  expect(apply(LEAST)).toContain('port-forward');
+  const first = pod();
+  expect(admit(first)).toMatchObject({ status: 0, stderr: '' });
+  expect(admit({ spec: { ...first.spec, securityContext: {} } }).stderr).toContain('violates PodSecurity');
+  expect(first.spec.volumes.filter((it) => it.persistentVolumeClaim)).toEqual([]);
+  expect(first.metadata.labels).toEqual(get('services')[0].spec.selector);
+
+  apply({ ...LEAST, ...MONITORED });
+  expect(pod()).toEqual(first);
+  apply({ ...LEAST, workers: 3 });
+  expect(pod().metadata.annotations).not.toEqual(first.metadata.annotations);
+
+  apply(EVERYTHING);
+  expect(admit(pod())).toMatchObject({ status: 0, stderr: '' });
+  expect(get('deployments')[0].spec.strategy.rollingUpdate.maxSurge).toBe(0);
+  expect(get('ingresses,networkpolicies,servicemonitors,prometheusrules')).toHaveLength(4);
+  expect(get('serviceaccounts')[0].metadata.annotations).toMatchObject(EVERYTHING.serviceAccount.annotations);
+});
+
+test('a cron job installs, upgrades, and can become a deployment', () => {
+  const { apply, get, admit } = release();
+  apply({ mode: 'cronjob', streams: LEAST.streams });
+  expect(admit(get('cronjobs')[0].spec.jobTemplate.spec.template)).toMatchObject({ status: 0, stderr: '' });
+  expect(get('deployments,services')).toEqual([]);
+  apply({ mode: 'cronjob', streams: LEAST.streams, cronJob: { schedule: '0 3 * * *' } });
+  expect(get('cronjobs')[0].spec).toMatchObject({ schedule: '0 3 * * *', concurrencyPolicy: 'Forbid' });
+  apply(LEAST);
+  expect(get('cronjobs,deployments').map(({ kind }) => kind)).toEqual(['Deployment']);
+});
+
+test('the chart passes a strict lint', () => {
+  expect(quietly('helm', ['lint', '--strict', CHART, '-f', jsonFile(EVERYTHING)])).toContain('0 chart(s) failed');
+});
+
+test('a network policy with no peers admits nobody', () => {
+  const { spec } = render({ ...LEAST, networkPolicy: { enabled: true } })('NetworkPolicy');
+  expect(spec).toEqual({ podSelector: expect.anything(), policyTypes: ['Ingress'] });
+});
+
+const withOrders = (more) => ({ streams: { orders: { ...LEAST.streams.orders, ...more } } });
+
+test.each([
+  ['at least one stream', { streams: {} }],
+  ['token.secretName', { token: {} }],
+  ['/mode', { mode: 'daemon' }],
+  ['replicas', { replicas: 2 }],
+  ['/image/pullPolicy', { image: { pullPolicy: 'Sometimes' } }],
+  ['/workers', { workers: 0 }],
+  ['sorce', withOrders({ sorce: 's3://a' })],
+  ['/streams/orders/sink/path', withOrders({ sink: { path: './table' } })],
+  ['a b', { streams: { 'a b': LEAST.streams.orders } }],
+  ['ingress.host', { ingress: { enabled: true } }],
+  ['needs mode: deployment', { mode: 'cronjob', serviceMonitor: { enabled: true } }],
+  ['no such stream', { prometheusRule: { silentAfterSeconds: { order: 60 } } }],
+  ['existing account', { serviceAccount: { existingName: 'ours', annotations: { a: 'b' } } }],
+  ['awsSecretKey is a secret', withOrders({ options: { 'cloudFiles.awsSecretKey': 'plain' } })],
+  ...SECRET_SETTINGS.map((name) => [`${name} is a secret`, { storage: { 's3://lake': { [name]: 'plain' } } }]),
+])('bad values are refused: %s', (message, values) => {
+  const { status, stderr } = tool('helm', templateArgs({ ...LEAST, ...values }));
+  expect(stderr).toContain(message);
+  expect(status).toBe(1);
+});
