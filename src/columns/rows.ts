@@ -15,6 +15,8 @@ export interface RowRules {
   corruptColumn: string;
   metadataColumn?: string;
   caseSensitive: boolean;
+  /** A given schema's columns in its own order, which the table's need not be. */
+  givenOrder?: string[];
   maxColumns: number;
   /** Whether a column of numbers or dates is meant to get their type. */
   infersTypes?: boolean;
@@ -100,11 +102,12 @@ export class Rows {
 
   beginFile(file: FileFacts): void {
     this.file = file;
-    this.partitions = [...file.partitions].map(([key, value]) => ({
-      key,
-      value: value === null ? undefined : Bytes.of(value),
-      target: this.target(this.root, key),
-    }));
+    this.partitions = [...file.partitions].map(([key, text]) => {
+      const target = this.target(this.root, key);
+      // After `month=12` has made a column of numbers, `month=01` is January. Its spelling stays in the path.
+      const value = typeof target === 'object' && target.kind === 'long' ? text?.replace(/^0+(?=\d+$)/, '') : text;
+      return { key, value: typeof value === 'string' ? Bytes.of(value) : undefined, target };
+    });
   }
 
   resetTally(): void {
@@ -135,7 +138,8 @@ export class Rows {
   /** The top-level columns that a file's records fill, in order. */
   get dataColumns(): Column[] {
     const fromPath = this.partitions.map(({ target }) => target);
-    return this.root.children.filter((column) => !this.isOwn(column) && !fromPath.includes(column));
+    const all = this.rules.givenOrder?.map((name) => this.target(this.root, name)) ?? this.root.children;
+    return all.filter((it): it is Column => typeof it === 'object' && !this.isOwn(it) && !fromPath.includes(it));
   }
 
   /** Where the member `key` of a struct goes. */

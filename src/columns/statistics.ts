@@ -1,6 +1,7 @@
 import type { Column } from './column.js';
 import { COMPARED_BYTES, countValid, extremeRows } from './extremes.js';
 import { MAX_SECONDS } from './times.js';
+import { decimalText } from './typed-text.js';
 
 /** Spark's defaults. */
 const INDEXED_COLUMNS = 32;
@@ -114,13 +115,8 @@ function formatBound({ type }: Column, bound: Bound, isMax: boolean): string | u
       if (millis > MAX_SECONDS * 1000 + 999) return `"${text.slice(0, -1)}999${type.kind === 'timestamp' ? 'Z' : ''}"`;
       return `"${type.kind === 'timestamp' ? text : text.slice(0, -1)}"`;
     }
-    case 'decimal': {
-      const digits = String(bound)
-        .replace('-', '')
-        .padStart(type.scale + 1, '0');
-      const point = digits.length - type.scale;
-      return `${bound < 0 ? '-' : ''}${digits.slice(0, point)}${type.scale > 0 ? '.' : ''}${digits.slice(point)}`;
-    }
+    case 'decimal':
+      return decimalText(bound, type.scale);
     case 'double':
     case 'float':
       // Some engines sort -0 below 0.

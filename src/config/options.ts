@@ -8,7 +8,7 @@ import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
 import { parseHints } from '../schema/ddl.js';
 import { columnName } from '../schema/names.js';
 import { credentialOptions } from '../storage/settings.js';
-import { ALIASES, NEEDLESS, REFUSED } from './other-options.js';
+import { ALIASES, HARMLESS, NEEDLESS, REFUSED } from './other-options.js';
 import { didYouMean } from './suggest.js';
 
 export const ownColumnName = parsedBy(
@@ -90,6 +90,7 @@ export function parseOptions(entries: [string, string][], where: (key: string) =
     }
     const name = properName(key);
     if (!name) throw new ConfigError(`${where(key)}: unknown option.${didYouMean(bare, ALL_NAMES)}`);
+    if (HARMLESS[name] === value.toLowerCase()) continue;
     if (name in REFUSED) throw new ConfigError(`${where(key)}: not supported. ${REFUSED[name]}`);
     if (name in NEEDLESS) {
       if (value.toLowerCase() !== NEEDLESS[name].quietFor)

@@ -33,13 +33,32 @@ export const NEEDLESS: Record<string, { why: string; quietFor?: string }> = {
   arrayElementName: ONLY_FOR_WRITING,
   validateName: ONLY_FOR_WRITING,
   compression: { why: "Compression is recognised from each file's first bytes or its name." },
+  restrictNotificationSetupToSameAWSAccountId: { why: "The queue that setup makes accepts only the source's bucket." },
+  recursiveFieldMaxDepth: { why: 'A record inside itself is kept whole, as JSON text.' },
+  avroSchemaEvolutionMode: { why: 'schemaEvolutionMode applies to Avro too.', quietFor: 'none' },
+  maxCachedFiles: { why: 'Every file that is found is kept in the index.' },
+  discardCachedInputRatio: { why: 'Every file that is found is kept in the index.' },
   listOnStart: { why: 'Every start lists the source in full.', quietFor: 'true' },
 };
 
 export const REFUSED: Record<string, string> = {
   useManagedFileEvents: 'It needs Databricks.',
   'databricks.serviceCredential': "It needs Databricks. Use the cloud SDK's own credentials.",
+  pathRewrites: 'A stream reads one bucket. Give each bucket a stream; they can share a queue and a table.',
+  fileNameOnly: 'A file is known by its path below the source. If the source has moved, use --source-moved.',
+  sourceArchiveDir: 'Set cleanSource=MOVE and cleanSource.moveDestination.',
+  ignoredPathSegmentRegex:
+    'Names that start with . or _ are always hidden. Narrow the files with pathGlobFilter or a glob.',
+  operation: 'Sheets are read, not listed. Name one in dataAddress.',
   rowValidationXSDPath:
     'Rows are not checked against an XSD. Give the types as schemaHints, and what does not fit is rescued.',
   singleVariantColumn: 'There is no VARIANT type. Leave inferColumnTypes off to keep nested values as JSON text.',
+};
+
+/** The value of a refused option that asks for what happens anyway, in lower case. */
+export const HARMLESS: Record<string, string> = {
+  useManagedFileEvents: 'false',
+  fileNameOnly: 'false',
+  ignoredPathSegmentRegex: '^[._]',
+  operation: 'readsheet',
 };

@@ -15,7 +15,7 @@ import type { SourceFile } from '../tasks/task.js';
 
 const RESCUED_COLUMN = '_rescued_data';
 
-export function rowRules({ schema, reading, metadataColumn, evolutionMode }: StreamSpec): RowRules {
+export function rowRules({ schema, reading, metadataColumn, evolutionMode, givenSchema }: StreamSpec): RowRules {
   const dropsUnknown = evolutionMode === 'none' && schema.rescuedDataColumn === undefined;
   return {
     rescuedColumn: schema.rescuedDataColumn ?? RESCUED_COLUMN,
@@ -23,6 +23,7 @@ export function rowRules({ schema, reading, metadataColumn, evolutionMode }: Str
     metadataColumn,
     caseSensitive: schema.readerCaseSensitive,
     maxColumns: schema.maxSchemaColumns,
+    givenOrder: givenSchema?.map(sourceName),
     infersTypes: schema.inferColumnTypes && !schema.primitivesAsString,
     drops: { unknown: dropsUnknown, empty: schema.dropFieldIfAllNull },
     mode: reading.mode,

@@ -34,12 +34,15 @@ const locale = parsedBy((text) => {
 const anyFormat = {
   format: choice(...FORMATS).optional(),
   pathPattern: parsedBy(parsePathPattern, 'a pattern').optional(),
-  mode: choice('PERMISSIVE', 'DROPMALFORMED', 'FAILFAST').default('PERMISSIVE'),
-  columnNameOfCorruptRecord: z.string().min(1).default('_corrupt_record'),
   maxRecordSize: byteSize.pipe(z.number().max(2 ** 30, 'must be at most 1g')).prefault('64m'),
   maxCompressionRatio: integer(1).default(500),
   maxNestingDepth: integer(1).pipe(z.number().max(1000)).default(500),
   timeZone: parsedBy((id) => TimeZone.named(id) && id, 'a zone such as Europe/Oslo or +01:00').optional(),
+};
+
+const corruptRecords = {
+  mode: choice('PERMISSIVE', 'DROPMALFORMED', 'FAILFAST').default('PERMISSIVE'),
+  columnNameOfCorruptRecord: z.string().min(1).default('_corrupt_record'),
 };
 
 const encoding = { encoding: parsedBy((name) => new TextDecoder(name).encoding, 'an encoding').prefault('utf-8') };
@@ -60,6 +63,7 @@ const notation = {
 };
 
 const json = {
+  ...corruptRecords,
   ...encoding,
   ...lineSep,
   ...multiLine,
@@ -79,6 +83,7 @@ const json = {
 };
 
 const csv = {
+  ...corruptRecords,
   ...encoding,
   ...lineSep,
   ...multiLine,
@@ -109,6 +114,7 @@ const csv = {
 };
 
 const xml = {
+  ...corruptRecords,
   ...encoding,
   ...notation,
   ...nullValue,

@@ -31,7 +31,12 @@ describe('options', () => {
   });
 
   test('that cannot matter here give a warning', () => {
-    const { warnings } = specFor({ 'cloudFiles.schemaLocation': '/s', mergeSchema: true, inferTimestamp: true });
+    const { warnings } = specFor({
+      'cloudFiles.schemaLocation': '/s',
+      mergeSchema: true,
+      inferTimestamp: true,
+      operation: 'readSheet',
+    });
     expect(warnings.map((it) => it.split(' has no effect')[0])).toEqual([
       'cloudFiles.schemaLocation',
       'mergeSchema',

@@ -154,6 +154,17 @@ describe('hints', () => {
 });
 
 describe('names', () => {
+  test("a headerless file follows the given schema's order, not the table's", async () => {
+    const it = rig({ 'a.csv': '1,Al\n' });
+    await it.load({ schema: 'id INT, name STRING' });
+    it.add({ 'b.csv': '2,Oslo,Bo\n' });
+    await it.load({ schema: 'id INT, city STRING, name STRING' });
+    expect(await it.query('select name, city from t order by id')).toEqual([
+      { name: 'Al', city: null },
+      { name: 'Bo', city: 'Oslo' },
+    ]);
+  });
+
   test('CSV columns are matched by name, through a mark and another order', async () => {
     const it = rig({ 'a.csv': 'name,age\nAl,1\n', 'b.csv': '\uFEFFage;name\r\n2;Bo\r\n' });
     await it.load();
@@ -217,6 +228,17 @@ describe('columns from the path', () => {
     const it = rig({ 'month=01/other=x/a.csv': '1,Al\n' });
     await it.load({ schema: 'month INT, id INT, name STRING' });
     expect(await it.query()).toEqual([{ month: 1, id: 1, name: 'Al', _rescued_data: null }]);
+  });
+
+  test('a padded number fits a column that unpadded ones made', async () => {
+    const it = rig({ 'month=12/a.csv': 'id\n1\n' }, TYPED);
+    await it.load();
+    it.add({ 'month=01/b.csv': 'id\n2\n' });
+    await it.load();
+    expect([await it.query('select month from t order by id'), await rescued(it)]).toEqual([
+      [{ month: 12 }, { month: 1 }],
+      [null, null],
+    ]);
   });
 
   test('metadataColumn describes the file', async () => {
