@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { SourceFile } from '../tasks/task.js';
+import { CHANGED, LAYOUT, NEW, TABLES } from './index-tables.js';
 import { type CleanupRecord, type FileRecord, MAIN, type Receipt } from './receipt.js';
 import { Sqlite } from './sqlite.js';
 
@@ -26,28 +27,7 @@ export interface FileStatus {
   batchId: number | null;
 }
 
-/** Part of the file's name, so that another layout is simply another cache. */
-const LAYOUT = 1;
-const [NEW, CHANGED] = [1, 2];
-
-// `version`, `skip` and `ready_at` come from discovery, and the columns after them from receipts.
-const TABLES = `
-  create table if not exists head (batch_id integer, nonce text);
-  create table if not exists files (
-    path text primary key, size integer, modified integer,
-    version text, skip text, ready_at integer not null default 0,
-    decided_version text, outcome text, reason text, rows integer, rescued_rows integer, batch_id integer,
-    committed_at integer, cleanup text, clean_after integer not null default 0,
-    need integer as (case
-      when version is null or skip is not null then 0
-      when outcome is null or outcome in ('pending', 'missing') then ${NEW}
-      when version = decided_version then 0
-      when outcome in ('loaded', 'existing') then ${CHANGED}
-      else ${NEW} end)
-  ) without rowid;
-  create index if not exists needed on files (modified, path) where need > 0;
-  create index if not exists failed on files (path) where outcome = 'failed'`;
-
+const DUE = 'from files indexed by needed where need > 0 and need <= ?1';
 const CLEANABLE = `outcome = 'loaded' and committed_at is not null and coalesce(cleanup, 'failed') = 'failed'`;
 
 const STATUS = `
@@ -68,6 +48,15 @@ const STATUS = `
       when outcome = 'pending' then 'It was due again, but is no longer in the source.'
       else reason end as reason
   from files`;
+
+export interface Backlog {
+  files: number;
+  bytes: number;
+  /** The modification time of the oldest. */
+  oldestAt: number | null;
+  /** That of the newest file there has been, due or not; or when the stream began, if there has been none. */
+  lastArrivalAt: number | null;
+}
 
 /** Every known file, and whether it is due. A disposable cache of the receipts and one listing. */
 export class FileIndex {
@@ -91,6 +80,7 @@ export class FileIndex {
     this.database.transaction(() => {
       this.database.run('delete from head');
       this.database.run('delete from files');
+      this.database.run('update arrivals set started = null, latest = null');
     });
   }
 
@@ -120,6 +110,7 @@ export class FileIndex {
       batchId,
       time,
     );
+    this.noteArrivals(files, time);
   }
 
   apply(receipt: Receipt, files: FileRecord[]): void {
@@ -135,6 +126,7 @@ export class FileIndex {
           reason,
         );
       }
+      if (kind === 'start') this.database.run('update arrivals set started = ?1', receipt.time);
       // The accepted table may lack their rows, so cleanSource must leave the files alone.
       if (kind === 'rebind') this.database.run('update files set committed_at = null');
       this.database.run('insert or replace into head (rowid, batch_id, nonce) values (1, ?1, ?2)', batchId, nonce);
@@ -164,8 +156,10 @@ export class FileIndex {
         JSON.stringify(rows),
       )
       .filter(({ need }) => need > 0);
+    const due = news.filter(({ need }) => need <= this.wanted);
+    this.noteArrivals(due, Date.now());
     return {
-      due: news.filter(({ need }) => need <= this.wanted),
+      due,
       changed: news.filter(({ need, outcome }) => need > this.wanted && outcome === 'loaded').map(({ path }) => path),
     };
   }
@@ -186,8 +180,7 @@ export class FileIndex {
   due(limit: number, now: number, latestFirst = false): SourceFile[] {
     const order = latestFirst ? 'modified desc, path desc' : 'modified, path';
     return this.database.all(
-      `select path, version, size, modified from files indexed by needed
-       where need > 0 and need <= ?1 and ready_at <= ?2 order by ${order} limit ?3`,
+      `select path, version, size, modified ${DUE} and ready_at <= ?2 order by ${order} limit ?3`,
       this.wanted,
       now,
       Number.isFinite(limit) ? limit : -1,
@@ -195,10 +188,21 @@ export class FileIndex {
   }
 
   /** The files that are due, settled or not. */
-  backlog(): { files: number; bytes: number; firstReadyAt: number | null; lastReadyAt: number | null } {
-    return this.database.all<ReturnType<FileIndex['backlog']>>(
-      `select count(*) as files, total(size) as bytes, min(ready_at) as firstReadyAt, max(ready_at) as lastReadyAt
-       from files indexed by needed where need > 0 and need <= ?1`,
+  backlog(): Backlog {
+    return this.database.all<Backlog>(
+      `select total(files) as files, total(bytes) as bytes,
+         (select modified ${DUE} order by modified limit 1) as oldestAt,
+         (select coalesce(latest, started) from arrivals) as lastArrivalAt
+       from totals where need <= ?1`,
+      this.wanted,
+    )[0];
+  }
+
+  /** When the first and the last due file will have settled. Files settle in order, so both ends of a long backlog tell. */
+  readiness(): { firstReadyAt: number | null; lastReadyAt: number | null } {
+    return this.database.all<ReturnType<FileIndex['readiness']>>(
+      `select (select min(ready_at) from (select ready_at ${DUE} order by modified limit 1000)) as firstReadyAt,
+         (select max(ready_at) from (select ready_at ${DUE} order by modified desc limit 1000)) as lastReadyAt`,
       this.wanted,
     )[0];
   }
@@ -245,7 +249,7 @@ export class FileIndex {
     return this.database.all<ReturnType<FileIndex['problems']>>(
       `select
          (select count(*) from files where outcome = 'failed' and version = decided_version and skip is null) as failed,
-         (select count(*) from files indexed by needed where need > 0 and need > ?1 and outcome = 'loaded') as changed`,
+         (select total(files) from totals where need > ?1 and was_loaded) as changed`,
       this.wanted,
     )[0];
   }
@@ -279,6 +283,13 @@ export class FileIndex {
 
   close(): void {
     this.database.close();
+  }
+
+  /** A time in the future, from a clock that is off, would hide a silence. */
+  private noteArrivals(files: { modified: number }[], now: number): void {
+    if (files.length === 0) return;
+    const latest = files.reduce((time, { modified }) => Math.max(time, modified), 0);
+    this.database.run('update arrivals set latest = max(coalesce(latest, 0), ?1)', Math.min(latest, now));
   }
 
   private among(paths: string[], condition: string, parameter: number): Set<string> {

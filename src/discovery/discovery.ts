@@ -28,6 +28,7 @@ export interface Listing {
   /** Files that the filters let through, decided or not. */
   wanted: number;
   skipped: number;
+  startedAt: number;
   /** One of the files skipped for want of the format option. */
   ofUnknownFormat?: string;
 }
@@ -74,7 +75,7 @@ export class Discovery {
 
   async list(isBackfill = false): Promise<Listing> {
     const { listener, signal } = this;
-    const listing: Listing = { due: 0, missed: 0, wanted: 0, skipped: 0 };
+    const listing: Listing = { due: 0, missed: 0, wanted: 0, skipped: 0, startedAt: Date.now() };
     for await (const page of listSource(this.spec, this.store, listener.onWarning, { signal })) {
       const sightings = page.map((file) => this.sight(file));
       const due = this.offer(sightings);

@@ -8,7 +8,7 @@ import { type ObjectStore, StoreError } from '../storage/store.js';
 import type { Executor, FileResult, SourceFile } from '../tasks/task.js';
 import { recordsOf, remarksOn, totalsOf } from './batch-report.js';
 import { BatchWork, type Loaded } from './batch-work.js';
-import type { Emit } from './events.js';
+import { type Emit, timed } from './events.js';
 import type { Ledger } from './ledger.js';
 import type { StreamStores } from './open-stream.js';
 import { schemaRules } from './rules.js';
@@ -55,16 +55,16 @@ export class Batch {
   }
 
   async run(): Promise<void> {
-    const { spec, ledger } = this.context;
+    const { spec, ledger, emit } = this.context;
     try {
       while (this.files.length > 0) {
         const { schema: base, source } = ledger;
         const backlog = source.schema ? [] : this.filesBehind();
         const rules = schemaRules(spec, base, source, [...this.files, ...backlog]);
-        const loaded = await this.work.load(this.files, backlog, base, rules);
+        const loaded = await timed(emit, 'load', () => this.work.load(this.files, backlog, base, rules));
         await this.checkSourceIsReadable(loaded.files);
-        const isDone = await ledger.exclusively(
-          async () => (await this.stillHolds(base)) && this.decide(loaded, base, rules),
+        const isDone = await timed(emit, 'commit', () =>
+          ledger.exclusively(async () => (await this.stillHolds(base)) && this.decide(loaded, base, rules)),
         );
         if (isDone) return await this.lookAgain(loaded.files);
       }
@@ -110,6 +110,8 @@ export class Batch {
     const wasVoid = ledger.head.batchId > batchId && ledger.index.decidedAfter(batchId, pathsOf(files)).size > 0;
     if (wasVoid) return true;
     for (const remark of remarksOn(loaded, spec, rules)) emit(remark);
+    const added = files.filter(({ outcome }) => outcome === 'loaded');
+    emit({ type: 'committed', latencies: added.map(({ modified }) => Math.max(0, Date.now() - modified)) });
     emit({
       type: 'batch',
       batchId,

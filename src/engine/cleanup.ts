@@ -1,6 +1,7 @@
 import { mapConcurrently, sleepUntil } from '../concurrency.js';
 import { cleanFile } from '../discovery/clean-source.js';
 import type { BatchContext } from './batch.js';
+import { timed } from './events.js';
 
 const FILES_A_ROUND = 1000;
 const RETRY_AFTER = 300_000;
@@ -23,7 +24,9 @@ export async function cleanSource({ spec, stores, ledger, emit }: BatchContext, 
   while (ripe().length > 0) {
     // The file may be the only other copy, so the table is checked just before: a changed one is refused here.
     const files = await ledger.exclusively(() => ledger.sync().then(ripe));
-    const results = await mapConcurrently(files, 16, (file) => cleanFile(stores.source, stores.archive, file, signal));
+    const results = await timed(emit, 'clean', () =>
+      mapConcurrently(files, 16, (file) => cleanFile(stores.source, stores.archive, file, signal)),
+    );
     // A failure that is already on record is not recorded at every try.
     const cleaned = results.filter(({ outcome }, index) => outcome !== 'failed' || files[index].cleanup !== 'failed');
     await ledger.exclusively(async () => {

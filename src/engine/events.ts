@@ -1,3 +1,7 @@
+import type { Backlog } from '../checkpoint/file-index.js';
+
+export const PHASES = ['list', 'load', 'commit', 'clean'] as const;
+
 export interface BatchReport {
   batchId: number;
   time: number;
@@ -21,11 +25,15 @@ export type EventCounts = ReturnType<typeof noEvents>;
 
 /** All that a stream tells the outside. Logs, the progress bar, the summary and the API are derived from these. */
 export type StreamEvent =
-  | { type: 'started'; streamId: string }
-  | { type: 'backlog'; files: number; bytes: number }
+  | { type: 'started'; streamId: string; lastArrivalAt: number | null }
+  | { type: 'paused'; paused: boolean }
+  | ({ type: 'backlog' } & Backlog)
   /** How much of the running batch has been read. */
   | { type: 'progress'; bytes: number }
   | ({ type: 'batch' } & BatchReport)
+  /** For each file of a batch, the milliseconds from its arrival to the commit. */
+  | { type: 'committed'; latencies: number[] }
+  | { type: 'spent'; phase: (typeof PHASES)[number]; ms: number }
   | { type: 'fileRejected'; path: string; state: 'failed' | 'missing' | 'skipped'; reason: string }
   | { type: 'warning'; message: string; path?: string }
   /** A full listing has ended. It found `missed` files that no event had named. */
@@ -33,6 +41,7 @@ export type StreamEvent =
   | { type: 'events'; counts: EventCounts }
   /** The queue failed; or, with no error, works again. The stream goes on by listing. */
   | { type: 'queue'; error: unknown }
+  | { type: 'queueSize'; size: number | null }
   | { type: 'cleaned'; removed: number; failed: number; reason?: string }
   | { type: 'problems'; failed: number; changed: number }
   | { type: 'idle' }
@@ -40,3 +49,13 @@ export type StreamEvent =
   | { type: 'stopped' };
 
 export type Emit = (event: StreamEvent) => void;
+
+/** Reports the time that `work` takes, whether or not it succeeds. */
+export async function timed<T>(emit: Emit, phase: (typeof PHASES)[number], work: () => Promise<T>): Promise<T> {
+  const started = performance.now();
+  try {
+    return await work();
+  } finally {
+    emit({ type: 'spent', phase, ms: performance.now() - started });
+  }
+}

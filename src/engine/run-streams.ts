@@ -12,6 +12,8 @@ export class StreamHandle {
   readonly status: StreamStatus;
   /** Resolves once the stream takes events, or has failed to. */
   readonly started: Promise<void>;
+  /** Told of each event, once `status` reflects it. */
+  readonly listeners = new Set<Emit>();
   private markStarted = () => {};
   private intake: Parameters<NonNullable<Runtime['onIntake']>>[0];
 
@@ -29,6 +31,7 @@ export class StreamHandle {
     if (event.type === 'error' || event.type === 'stopped') this.markStarted();
     updateStatus(this.status, event);
     this.listener(this.status, event);
+    for (const listener of this.listeners) listener(event);
   };
 
   /** Resolves once the events' files are filtered out or in the checkpoint. */
@@ -83,7 +86,15 @@ async function runWithQueue(handles: StreamHandle[], supervision: Supervision): 
     const { spec, started, status } = handle;
     if (!spec.queue || !runsForever(spec)) return [];
     const onQueueError = (error: unknown) => (error ?? status.queueError) && handle.emit({ type: 'queue', error });
-    return { queue: spec.queue, ...spec.notifications, started, accept: (it) => handle.accept(it), onQueueError };
+    const onQueueSize = (size?: number) => handle.emit({ type: 'queueSize', size: size ?? null });
+    return {
+      queue: spec.queue,
+      ...spec.notifications,
+      started,
+      accept: (it) => handle.accept(it),
+      onQueueError,
+      onQueueSize,
+    };
   });
 
   if (subscribers.length > 0) {

@@ -8,12 +8,18 @@ export interface StreamStatus {
   id: string | null;
   source: string;
   table: string;
-  state: 'starting' | 'loading' | 'idle' | 'failing' | 'stopped';
+  state: 'starting' | 'loading' | 'idle' | 'paused' | 'failing' | 'stopped';
+  paused: boolean;
   /** Null once the stream has recovered. */
   error: string | null;
+  /** Stays after it has. */
+  lastError: { message: string; time: number } | null;
   queueError: string | null;
+  approximateQueueSize: number | null;
   numFilesOutstanding: number;
   numBytesOutstanding: number;
+  oldestPendingAt: number | null;
+  lastArrivalAt: number | null;
   listings: number;
   batches: number;
   files: number;
@@ -40,10 +46,15 @@ export function initialStatus({ name, source, pattern = '', table }: StreamSpec)
     source: source.url + pattern,
     table: table.url,
     state: 'starting',
+    paused: false,
     error: null,
+    lastError: null,
     queueError: null,
+    approximateQueueSize: null,
     numFilesOutstanding: 0,
     numBytesOutstanding: 0,
+    oldestPendingAt: null,
+    lastArrivalAt: null,
     listings: 0,
     batches: 0,
     files: 0,
@@ -62,16 +73,32 @@ export function initialStatus({ name, source, pattern = '', table }: StreamSpec)
   };
 }
 
+/** In seconds. The first is 0 when nothing is pending, and the second null until the checkpoint has been read. */
+export function agesOf({ oldestPendingAt, lastArrivalAt }: StreamStatus, now: number) {
+  const since = (time: number) => Math.max(0, now - time) / 1000;
+  return {
+    oldestPendingAgeSeconds: since(oldestPendingAt ?? now),
+    lastArrivalAgeSeconds: lastArrivalAt === null ? null : since(lastArrivalAt),
+  };
+}
+
 export function updateStatus(status: StreamStatus, event: StreamEvent): void {
   switch (event.type) {
     case 'started':
       status.id = event.streamId;
+      status.lastArrivalAt = event.lastArrivalAt;
+      break;
+    case 'paused':
+      status.paused = event.paused;
+      if (/^(idle|loading|paused)$/.test(status.state)) status.state = event.paused ? 'paused' : 'idle';
       break;
     case 'backlog':
       status.numFilesOutstanding = event.files;
       status.numBytesOutstanding = event.bytes;
+      status.oldestPendingAt = event.oldestAt;
+      status.lastArrivalAt = event.lastArrivalAt;
       // A stream that fails in every batch must not look healthy each time it starts one.
-      if (event.files > 0 && status.error === null) status.state = 'loading';
+      if (event.files > 0 && status.error === null && !status.paused) status.state = 'loading';
       break;
     case 'batch': {
       const { type: _, ...report } = event;
@@ -96,6 +123,9 @@ export function updateStatus(status: StreamStatus, event: StreamEvent): void {
     case 'queue':
       status.queueError = event.error === undefined ? null : messageOf(event.error);
       break;
+    case 'queueSize':
+      status.approximateQueueSize = event.size;
+      break;
     case 'cleaned':
       status.cleanedFiles += event.removed;
       status.cleanupFailures += event.failed;
@@ -105,14 +135,17 @@ export function updateStatus(status: StreamStatus, event: StreamEvent): void {
       status.changedFiles = event.changed;
       break;
     case 'idle':
-      Object.assign(status, { state: 'idle', error: null });
+      Object.assign(status, { state: status.paused ? 'paused' : 'idle', error: null });
       break;
     case 'error':
       Object.assign(status, { state: 'failing', error: messageOf(event.error) });
+      status.lastError = { message: messageOf(event.error), time: Date.now() };
       break;
     case 'stopped':
       if (status.state !== 'failing') status.state = 'stopped';
       break;
+    case 'committed':
+    case 'spent':
     case 'progress':
     case 'warning':
       break;

@@ -41,13 +41,18 @@ export async function runStream(spec: StreamSpec, runtime: Runtime, overrides: O
     const discovery = new Discovery(spec, stores.source, ledger.index, signal, {
       onDue: () => bell.ring(),
       onWarning: (message, path) => emit({ type: 'warning', message, path }),
-      onListed({ skipped, missed }) {
+      onListed({ skipped, missed, startedAt }) {
+        emit({ type: 'spent', phase: 'list', ms: Math.max(0, Date.now() - startedAt) });
         emit({ type: 'listed', skipped, missed });
         emit({ type: 'problems', ...ledger.index.problems() });
       },
     });
     const context: BatchContext = { spec, stores, ledger, discovery, emit, executor: runtime.executor, signal };
-    emit({ type: 'started', streamId: ledger.head.state.streamId });
+    emit({
+      type: 'started',
+      streamId: ledger.head.state.streamId,
+      lastArrivalAt: ledger.index.backlog().lastArrivalAt,
+    });
     await (runsForever(spec) ? runForever(context, bell, over, runtime) : runToEnd(context, bell));
   } finally {
     runtime.signal.removeEventListener('abort', stop);

@@ -81,9 +81,10 @@ export class Triggers {
   }
 
   private backlog() {
-    const backlog = this.context.ledger.index.backlog();
-    this.context.emit({ type: 'backlog', files: backlog.files, bytes: backlog.bytes });
-    return backlog;
+    const { ledger, emit } = this.context;
+    const backlog = ledger.index.backlog();
+    emit({ type: 'backlog', ...backlog });
+    return { ...backlog, ...ledger.index.readiness() };
   }
 
   private idle(): void {

@@ -6,6 +6,7 @@ import type { Message, Queue, QueueSpec } from './queues/queue.js';
 /** Receiving goes on while earlier messages are being stored, up to this many replies for each fetcher. */
 const REPLIES_IN_FLIGHT = 32;
 const LONGEST_PAUSE = 30_000;
+const SIZE_INTERVAL = 30_000;
 const QUIET = 1000;
 const MAX_COLLECTED = 20_000;
 
@@ -19,6 +20,7 @@ export interface Subscriber {
   started: Promise<void>;
   /** Told of a failure, and with undefined when the queue answers again. */
   onQueueError(error: unknown): void;
+  onQueueSize(size: number | undefined): void;
 }
 
 /** Streams that name one queue share its messages: each must see them all. */
@@ -77,8 +79,19 @@ export async function feed(subscribers: Subscriber[], signal: AbortSignal): Prom
     await Promise.all(inFlight);
   }
 
+  async function measure(): Promise<void> {
+    while (!signal.aborted) {
+      // Not awaited, so that a silent queue cannot hold up a stop. A failure is for the fetchers to report.
+      void queue
+        .size()
+        .catch(() => undefined)
+        .then((size) => subscribers.map((it) => it.onQueueSize(size)));
+      await sleepUntil(Date.now() + SIZE_INTERVAL, signal);
+    }
+  }
+
   const fetchers = Math.max(...subscribers.map((it) => it.fetchParallelism));
-  await Promise.all(Array.from({ length: fetchers }, fetch)).finally(() => queue.close());
+  await Promise.all([...Array.from({ length: fetchers }, fetch), measure()]).finally(() => queue.close());
 }
 
 /**

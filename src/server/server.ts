@@ -2,6 +2,7 @@ import { fastify } from 'fastify';
 import type { Config } from '../config/file.js';
 import type { StreamHandle } from '../engine/run-streams.js';
 import { messageOf } from '../errors.js';
+import { metricsOf } from './metrics.js';
 import { requireToken } from './token.js';
 import { webhook } from './webhook.js';
 
@@ -20,6 +21,9 @@ export async function serve({ host, port, token }: Config['http'], handles: Stre
     const notReady = streams.filter(({ state }) => state === 'starting' || state === 'failing').map(({ name }) => name);
     return reply.code(notReady.length > 0 ? 503 : 200).send({ ready: notReady.length === 0, notReady });
   });
+
+  const metrics = metricsOf(handles);
+  app.get('/metrics', async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()));
 
   app.register(async (api) => {
     if (token !== undefined) api.addHook('onRequest', requireToken(token));

@@ -1,5 +1,6 @@
 import { LocalStore } from './local.js';
 import { cloudOf, type Location } from './location.js';
+import { withCounts } from './requests.js';
 import { withRetries } from './retry.js';
 import type { ObjectStore } from './store.js';
 
@@ -10,7 +11,7 @@ const opened = new Map<string, Promise<ObjectStore>>();
 /** Stores are kept, so that tasks share connections. An SDK is loaded only when a location needs it. */
 export const openStore: OpenStore = (location) => {
   const id = JSON.stringify(location);
-  const store = opened.get(id) ?? connect(location).then(withRetries);
+  const store = opened.get(id) ?? connect(location).then(withCounts).then(withRetries);
   opened.set(id, store);
   return store;
 };

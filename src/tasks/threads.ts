@@ -1,6 +1,7 @@
 import { availableParallelism, totalmem } from 'node:os';
 import { Piscina } from 'piscina';
 import { messageOf } from '../errors.js';
+import { addRequests } from '../storage/requests.js';
 import { type Executor, type LoadTask, type TaskResult, WorkerCrash } from './task.js';
 import type { WorkerReply, WorkerRequest } from './worker-task.js';
 
@@ -39,6 +40,7 @@ export class ThreadExecutor implements Executor {
       .run({ task, bytesRead }, { signal })
       .catch((error) => ({ error: signal.aborted ? signal.reason : new WorkerCrash(messageOf(error)) }))
       .finally(() => clearInterval(timer));
+    if ('requests' in reply) addRequests(reply.requests);
     if ('error' in reply) throw reply.error;
     return reply.result;
   }

@@ -1,4 +1,5 @@
 import { openStore } from '../storage/open.js';
+import { type RequestCounts, takeRequests } from '../storage/requests.js';
 import { runLoadTask } from './load.js';
 import type { LoadTask, TaskResult } from './task.js';
 
@@ -9,14 +10,14 @@ export interface WorkerRequest {
 }
 
 /** An error is returned, so that a rejection can only mean that the worker died. */
-export type WorkerReply = { result: TaskResult } | { error: unknown };
+export type WorkerReply = ({ result: TaskResult } | { error: unknown }) & { requests: RequestCounts };
 
 export async function work({ task, bytesRead }: WorkerRequest): Promise<WorkerReply> {
   try {
     const result = await runLoadTask(task, openStore, (bytes) => {
       bytesRead[0] += bytes;
     });
-    return { result };
+    return { result, requests: takeRequests() };
   } catch (error) {
     // After a trap or a failed allocation this thread's WebAssembly memory cannot be trusted.
     if (error instanceof WebAssembly.RuntimeError || error instanceof RangeError) {
@@ -26,6 +27,6 @@ export async function work({ task, bytesRead }: WorkerRequest): Promise<WorkerRe
         }),
       );
     }
-    return { error };
+    return { error, requests: takeRequests() };
   }
 }

@@ -1,0 +1,40 @@
+/** Part of the file's name, so that another layout is simply another cache. */
+export const LAYOUT = 2;
+
+/** The values of `need` above 0. */
+export const [NEW, CHANGED] = [1, 2];
+
+const tally = (row: 'old' | 'new', sign: '+' | '-') => `
+  update totals set files = files ${sign} 1, bytes = bytes ${sign} ${row}.size
+  where need = ${row}.need and was_loaded = (${row}.outcome is 'loaded');`;
+
+// In `files`, `version`, `skip` and `ready_at` come from discovery, and the columns after them from receipts.
+// `totals` is kept by triggers, as counting a long backlog before every batch would block the process.
+export const TABLES = `
+  create table if not exists head (batch_id integer, nonce text);
+  create table if not exists files (
+    path text primary key, size integer, modified integer,
+    version text, skip text, ready_at integer not null default 0,
+    decided_version text, outcome text, reason text, rows integer, rescued_rows integer, batch_id integer,
+    committed_at integer, cleanup text, clean_after integer not null default 0,
+    need integer as (case
+      when version is null or skip is not null then 0
+      when outcome is null or outcome in ('pending', 'missing') then ${NEW}
+      when version = decided_version then 0
+      when outcome in ('loaded', 'existing') then ${CHANGED}
+      else ${NEW} end)
+  ) without rowid;
+  create index if not exists needed on files (modified, path) where need > 0;
+  create index if not exists failed on files (path) where outcome = 'failed';
+
+  create table if not exists totals (
+    need integer, was_loaded integer, files integer default 0, bytes integer default 0, primary key (need, was_loaded)
+  ) without rowid;
+  insert or ignore into totals (need, was_loaded) values (${NEW}, 0), (${CHANGED}, 0), (${CHANGED}, 1);
+  create trigger if not exists added after insert on files when new.need > 0 begin ${tally('new', '+')} end;
+  create trigger if not exists removed after delete on files when old.need > 0 begin ${tally('old', '-')} end;
+  create trigger if not exists altered after update on files when old.need + new.need > 0
+    begin ${tally('old', '-')} ${tally('new', '+')} end;
+
+  create table if not exists arrivals (started integer, latest integer);
+  insert or ignore into arrivals (rowid) values (1)`;

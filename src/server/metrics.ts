@@ -1,0 +1,134 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { type Emit, noEvents, PHASES } from '../engine/events.js';
+import type { StreamHandle } from '../engine/run-streams.js';
+import { agesOf, type StreamStatus } from '../engine/status.js';
+import { takeRequests } from '../storage/requests.js';
+
+const OUTCOMES = ['loaded', 'failed', 'missing', 'skipped'];
+const OPERATIONS = ['list', 'stat', 'read', 'write', 'create', 'delete'];
+const RESULTS = ['ok', 'missing', 'changed', 'denied', 'transient', 'other'];
+const LATENCY_BUCKETS = [0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600, 21_600, 86_400];
+
+/** Null leaves the stream out. */
+type Reading = (status: StreamStatus, handle: StreamHandle) => number | boolean | null;
+
+const GAUGES: Record<string, [help: string, read: Reading]> = {
+  stream_up: ['1 once the stream has started, and 0 while it fails.', (it) => it.id !== null && it.state !== 'failing'],
+  stream_paused: ['1 while the stream is paused.', (it) => it.paused],
+  queue_up: ["0 while the stream's queue fails.", (it, { spec }) => (spec.queue ? it.queueError === null : null)],
+  queue_messages: ["Roughly how many messages wait in the stream's queue.", (it) => it.approximateQueueSize],
+  failed_files: ['Files in the source that are failed now.', (it) => it.failedFiles],
+  changed_files: ['Files that changed after they were loaded.', (it) => it.changedFiles],
+  backlog_files: ['Files that wait to be loaded.', (it) => it.numFilesOutstanding],
+  backlog_bytes: ['Size of the files that wait to be loaded.', (it) => it.numBytesOutstanding],
+  oldest_pending_age_seconds: [
+    'Age of the oldest file that waits, or 0.',
+    (it) => agesOf(it, Date.now()).oldestPendingAgeSeconds,
+  ],
+  last_arrival_age_seconds: [
+    'Age of the newest file, or of the stream if it has had none.',
+    (it) => agesOf(it, Date.now()).lastArrivalAgeSeconds,
+  ],
+};
+
+export function metricsOf(handles: StreamHandle[]): Registry {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  // These are gauges, and Prometheus keeps the suffix for counters.
+  for (const kind of ['handles', 'requests', 'resources']) registry.removeSingleMetric(`nodejs_active_${kind}_total`);
+
+  for (const [name, [help, read]] of Object.entries(GAUGES)) {
+    new Gauge({
+      name: `longshore_${name}`,
+      help,
+      labelNames: ['stream'],
+      registers,
+      collect() {
+        this.reset();
+        for (const handle of handles) {
+          const value = read(handle.status, handle);
+          if (value !== null) this.set({ stream: handle.spec.name }, Number(value));
+        }
+      },
+    });
+  }
+
+  const requests = new Counter({
+    name: 'longshore_store_requests_total',
+    help: 'Requests to the stores, from all threads.',
+    labelNames: ['operation', 'result'],
+    registers,
+    collect() {
+      for (const [key, number] of takeRequests()) this.labels(...key.split(' ')).inc(number);
+    },
+  });
+  for (const operation of OPERATIONS) for (const result of RESULTS) requests.inc({ operation, result }, 0);
+
+  const listenerFor = eventMetrics(registry);
+  for (const { spec, listeners } of handles) listeners.add(listenerFor(spec.name));
+  return registry;
+}
+
+/** Every series starts at 0, or `increase()` would miss its first event. */
+function eventMetrics(registry: Registry): (stream: string) => Emit {
+  const registers = [registry];
+  const counter = (name: string, help: string, ...labels: string[]) =>
+    new Counter({ name: `longshore_${name}_total`, help, labelNames: ['stream', ...labels], registers });
+  const files = counter('files', 'Files decided, by outcome.', 'outcome');
+  const phases = counter('phase_seconds', 'Time spent in each phase.', 'phase');
+  const events = counter('events', 'Notifications, by what became of them.', 'kind');
+  const plain = {
+    rows: counter('rows', 'Rows committed.'),
+    bytes: counter('bytes', 'Size of the files loaded, as stored.'),
+    rescuedRows: counter('rescued_rows', 'Rows committed with a rescued value.'),
+    batches: counter('batches', 'Batches decided.'),
+    schemaChanges: counter('schema_changes', 'Batches that added columns to a table that had some.'),
+    cleanupFailures: counter('cleanup_failures', 'Tries of cleanSource that failed.'),
+    errors: counter('stream_errors', 'Failures that stopped the stream, for a while or for good.'),
+  };
+  const latency = new Histogram({
+    name: 'longshore_commit_latency_seconds',
+    help: "Time from a file's modification time to its commit.",
+    labelNames: ['stream'],
+    buckets: LATENCY_BUCKETS,
+    registers,
+  });
+
+  return (stream) => {
+    for (const it of Object.values(plain)) it.inc({ stream }, 0);
+    for (const outcome of OUTCOMES) files.inc({ stream, outcome }, 0);
+    for (const phase of PHASES) phases.inc({ stream, phase }, 0);
+    for (const kind of Object.keys(noEvents())) events.inc({ stream, kind }, 0);
+    latency.zero({ stream });
+
+    return (event) => {
+      switch (event.type) {
+        case 'batch':
+          plain.batches.inc({ stream });
+          files.inc({ stream, outcome: 'loaded' }, event.files);
+          for (const key of ['rows', 'bytes', 'rescuedRows'] as const) plain[key].inc({ stream }, event[key]);
+          if (event.newColumns.length > 0 && event.tableVersion !== 0) plain.schemaChanges.inc({ stream });
+          break;
+        case 'committed':
+          for (const ms of event.latencies) latency.observe({ stream }, ms / 1000);
+          break;
+        case 'fileRejected':
+          files.inc({ stream, outcome: event.state });
+          break;
+        case 'spent':
+          phases.inc({ stream, phase: event.phase }, event.ms / 1000);
+          break;
+        case 'events':
+          for (const [kind, number] of Object.entries(event.counts)) events.inc({ stream, kind }, number);
+          break;
+        case 'cleaned':
+          plain.cleanupFailures.inc({ stream }, event.failed);
+          break;
+        case 'error':
+          plain.errors.inc({ stream });
+          break;
+      }
+    };
+  };
+}
