@@ -1,18 +1,32 @@
-import * as arrow from 'apache-arrow';
+import type * as Arrow from 'apache-arrow';
 import type { DataType } from '../schema/data-type.js';
+import { Bytes } from './bytes.js';
 import type { Column } from './column.js';
+import { arrow } from './libraries.js';
 
-type MapEntry = { key: arrow.DataType; value: arrow.DataType };
+type MapEntry = { key: Arrow.DataType; value: Arrow.DataType };
 
-/** The first `length` rows of a struct's columns, in Arrow's stream format. */
-export function toArrowStream(root: Column, length: number): Uint8Array {
-  const type = arrowType(root.type) as arrow.Struct;
-  const children = root.children.map((child, index) => toData(child, type.children[index].type, length));
-  const data = arrow.makeData({ type, length, nullCount: 0, children });
-  return arrow.tableToIPC(new arrow.Table(new arrow.RecordBatch(new arrow.Schema(type.children), data)), 'stream');
+const stream = new Bytes();
+
+/** Writes into one buffer that is used again, where the library's own way allocates every chunk twice. */
+class StreamWriter extends arrow.RecordBatchStreamWriter {
+  protected override _write(chunk: ArrayBufferView): this {
+    stream.append(new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength));
+    return this;
+  }
 }
 
-function arrowType(type: DataType): arrow.DataType {
+/** The first `length` rows of a struct's columns, in Arrow's stream format. Valid until the next call. */
+export function toArrowStream(root: Column, length: number): Uint8Array {
+  const type = arrowType(root.type) as Arrow.Struct;
+  const children = root.children.map((child, index) => toData(child, type.children[index].type, length));
+  const data = arrow.makeData({ type, length, nullCount: 0, children });
+  stream.length = 0;
+  new StreamWriter().writeAll([new arrow.RecordBatch(new arrow.Schema(type.children), data)]);
+  return stream.buffer.subarray(0, stream.length);
+}
+
+function arrowType(type: DataType): Arrow.DataType {
   switch (type.kind) {
     case 'string':
       return new arrow.Utf8();
@@ -53,12 +67,12 @@ function arrowType(type: DataType): arrow.DataType {
 }
 
 /** Shares the column's memory wherever the layouts agree. */
-function toData(column: Column, type: arrow.DataType, length: number): arrow.Data {
+function toData(column: Column, type: Arrow.DataType, length: number): Arrow.Data {
   column.padTo(length);
   const { words, children } = column;
-  const make = (offsets?: Int32Array, values?: ArrayLike<number | bigint>, inner: arrow.Data[] = []) =>
+  const make = (offsets?: Int32Array, values?: ArrayLike<number | bigint>, inner: Arrow.Data[] = []) =>
     new arrow.Data(type, 0, length, -1, [offsets, values, column.validity] as never, inner);
-  const childrenOf = (parent: arrow.DataType, rows: number) =>
+  const childrenOf = (parent: Arrow.DataType, rows: number) =>
     children.map((child, index) => toData(child, parent.children[index].type, rows));
 
   switch (column.kind) {
@@ -92,7 +106,7 @@ function toData(column: Column, type: arrow.DataType, length: number): arrow.Dat
     case 'array':
       return make(words.subarray(0, length + 1), undefined, childrenOf(type, words[length]));
     case 'map': {
-      const entry = type.children[0].type as arrow.Struct;
+      const entry = type.children[0].type as Arrow.Struct;
       const count = words[length];
       const entries = arrow.makeData({ type: entry, length: count, nullCount: 0, children: childrenOf(entry, count) });
       return make(words.subarray(0, length + 1), undefined, [entries]);

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Bytes } from '../columns/bytes.js';
 import { codeOf, FileError } from '../errors.js';
+import { releaseChunk } from '../storage/chunk-pool.js';
 import { findLineEnd } from './lines.js';
 import type { ReadingOptions } from './options.js';
 
@@ -122,7 +123,10 @@ export class TextWindow {
     while (!this.ended && this.available < wanted) {
       const { done, value } = await this.chunks.next();
       if (done) this.ended = true;
-      else bytes.append(value);
+      else {
+        bytes.append(value);
+        releaseChunk(value);
+      }
     }
     bytes.seal();
     this.validate();

@@ -2,9 +2,9 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance, type DuckDBValue } from '@duckdb/node-api';
-import { Table, writeParquet } from 'parquet-wasm';
 import { toArrowStream } from '../columns/arrow.js';
 import { Column } from '../columns/column.js';
+import { parquet } from '../columns/libraries.js';
 import { mapConcurrently } from '../concurrency.js';
 import { ConfigError, messageOf, Refusal } from '../errors.js';
 import { struct } from '../schema/data-type.js';
@@ -70,7 +70,7 @@ async function parquetFiles(store: ObjectStore, folder: string): Promise<string[
 
   const empty = join(folder, 'schema.parquet');
   const root = new Column(struct(parseSchemaString(metadata.schemaString)));
-  await writeFile(empty, writeParquet(Table.fromIPCStream(toArrowStream(root, 0))));
+  await writeFile(empty, parquet.writeParquet(parquet.Table.fromIPCStream(toArrowStream(root, 0))));
   const paths = await mapConcurrently(live, 8, async ({ path }, index) => {
     const key = decodeURIComponent(path);
     if (isLocal(store.url)) return store.url + key;

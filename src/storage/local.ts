@@ -4,6 +4,7 @@ import { link, mkdir, open, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { codeOf } from '../errors.js';
+import { CHUNK_BYTES, newChunk } from './chunk-pool.js';
 import {
   type Body,
   changedError,
@@ -18,7 +19,6 @@ import {
 } from './store.js';
 
 const PAGE_SIZE = 1000;
-const CHUNK_BYTES = 1 << 20;
 
 const FAULTS: Record<string, StoreFault> = {
   ENOENT: 'missing',
@@ -86,7 +86,7 @@ export class LocalStore implements ObjectStore {
       const stop = Math.min(end, this.checkedSize(fd, key, version));
       for (let position = start; position < stop; ) {
         signal?.throwIfAborted();
-        const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, stop - position));
+        const chunk = newChunk(Math.min(CHUNK_BYTES, stop - position));
         const length = readSync(fd, chunk, 0, chunk.length, position);
         // After every chunk, so that torn bytes never reach a parser and get blamed on the file.
         this.checkedSize(fd, key, version);

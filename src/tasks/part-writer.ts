@@ -1,24 +1,26 @@
 import { randomUUID } from 'node:crypto';
-import {
-  Compression,
-  EnabledStatistics,
-  type RecordBatch,
-  Table,
-  transformParquetStream,
-  WriterPropertiesBuilder,
-} from 'parquet-wasm';
+import type { RecordBatch, WriterProperties } from 'parquet-wasm';
 import { toArrowStream } from '../columns/arrow.js';
 import type { Column } from '../columns/column.js';
+import { parquet } from '../columns/libraries.js';
 import { Statistics } from '../columns/statistics.js';
 import type { ObjectStore } from '../storage/store.js';
 import { deleteParts } from './delete-parts.js';
 import type { Part } from './task.js';
+
+const { Compression, EnabledStatistics, Table, transformParquetStream, WriterPropertiesBuilder } = parquet;
 
 // A part is held in memory until it is whole, so that a failed upload can be repeated.
 const PART_BYTES = 48 << 20;
 const ROW_GROUP_BYTES = 16 << 20;
 /** A column with more distinct values than fit here gains little from a dictionary, and it doubles the time. */
 const DICTIONARY_BYTES = 64 << 10;
+
+/**
+ * The log has bounds for every type, so the footer repeats only the cheap ones: all of them cost a quarter of the
+ * encoding. Never floats, whose bounds there leave NaN out, so that engines would skip the rows that hold it.
+ */
+const BOUNDED_IN_FOOTER = new Set(['integer', 'long', 'date', 'timestamp', 'timestamp_ntz']);
 
 /** Turns chunks of rows into Parquet files in a table's folder. */
 export class PartWriter {
@@ -28,9 +30,7 @@ export class PartWriter {
   constructor(private readonly table: ObjectStore) {}
 
   async write(root: Column, length: number): Promise<void> {
-    const needsNoBounds = hasNaN(root);
-    if (needsNoBounds && this.open?.hasBounds) await this.finish();
-    this.open ??= new Encoder(root, !needsNoBounds);
+    this.open ??= new Encoder(root);
     await this.open.add(length);
     if (this.open.size >= PART_BYTES) await this.finish();
   }
@@ -56,10 +56,17 @@ export class PartWriter {
   }
 }
 
-/** Parquet's own bounds leave NaN out, and an engine that sorts it last then skips the row group that holds it. */
-function hasNaN(column: Column): boolean {
-  const isFloating = column.kind === 'double' || column.kind === 'float';
-  return isFloating ? column.doubles.subarray(0, column.length).includes(Number.NaN) : column.children.some(hasNaN);
+function propertiesFor(root: Column): WriterProperties {
+  let builder = new WriterPropertiesBuilder()
+    .setCompression(Compression.SNAPPY)
+    .setStatisticsEnabled(EnabledStatistics.None)
+    .setDictionaryPageSizeLimit(DICTIONARY_BYTES)
+    .setMaxRowGroupBytes(ROW_GROUP_BYTES);
+  for (const { field, kind } of root.children) {
+    if (field && BOUNDED_IN_FOOTER.has(kind))
+      builder = builder.setColumnStatisticsEnabled(field.name, EnabledStatistics.Chunk);
+  }
+  return builder.build();
 }
 
 class Encoder {
@@ -68,10 +75,7 @@ class Encoder {
   private readonly input: WritableStreamDefaultWriter<RecordBatch>;
   private readonly output: Promise<Buffer>;
 
-  constructor(
-    private readonly root: Column,
-    readonly hasBounds: boolean,
-  ) {
+  constructor(private readonly root: Column) {
     this.statistics = new Statistics(root);
     const { readable, writable } = new TransformStream<RecordBatch, RecordBatch>();
     this.input = writable.getWriter();
@@ -93,14 +97,8 @@ class Encoder {
   }
 
   private async collect(batches: ReadableStream<RecordBatch>): Promise<Buffer> {
-    const properties = new WriterPropertiesBuilder()
-      .setCompression(Compression.SNAPPY)
-      .setStatisticsEnabled(this.hasBounds ? EnabledStatistics.Chunk : EnabledStatistics.None)
-      .setDictionaryPageSizeLimit(DICTIONARY_BYTES)
-      .setMaxRowGroupBytes(ROW_GROUP_BYTES)
-      .build();
     const chunks: Uint8Array[] = [];
-    for await (const chunk of await transformParquetStream(batches, properties)) {
+    for await (const chunk of await transformParquetStream(batches, propertiesFor(this.root))) {
       chunks.push(chunk);
       this.size += chunk.length;
     }

@@ -333,3 +333,13 @@ test.skipIf(process.platform !== 'linux')('a name that is not UTF-8 gets a warni
   writeFileSync(Buffer.from(`${it.source}/caf\xe9.json`, 'latin1'), lines(2));
   expect((await it.load()).warnings()).toContain('its name is not UTF-8');
 });
+
+test('files of many chunks, whose buffers are used again, keep every row', async () => {
+  const rows = (file) =>
+    Array.from({ length: 60_000 }, (_, row) => `{"id":${2 * row + file},"pad":"${'é'.repeat(row % 60)}"}\n`).join('');
+  const it = rig({ 'a.json': rows(0), 'b.json.gz': gzipSync(rows(1), { level: 0 }) });
+  await it.load({ inferColumnTypes: true });
+  const sql =
+    'select count(*) as rows, count(distinct id) as ids, bool_and(length(pad) = id // 2 % 60) as intact from t';
+  expect(await it.query(sql)).toEqual([{ rows: 120_000, ids: 120_000, intact: true }]);
+});

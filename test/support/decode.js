@@ -38,7 +38,7 @@ export async function decode(name, content, options = {}, cuts = [1 << 20]) {
   async function pass(schema) {
     const found = [];
     const rows = new Rows(schema, rowRules(spec), async ({ root, length }) => {
-      if (schema.length > 0) found.push(...arrowRows(tableFromIPC(toArrowStream(root, length))));
+      if (schema.length > 0) found.push(...arrowRows(tableFromIPC(Uint8Array.from(toArrowStream(root, length)))));
     });
     rows.beginFile({ url: name, size: bytes.length, modified: 0, partitions: new Map() });
     await readFile({ name, size: bytes.length, read }, rows, {

@@ -1,10 +1,11 @@
-import { MapRow, StructRow, tableFromIPC, Vector } from 'apache-arrow';
-import { readParquet } from 'parquet-wasm';
+import { arrow, parquet } from '../../columns/libraries.js';
 import type { Action } from './actions.js';
+
+const { MapRow, StructRow, tableFromIPC, Vector } = arrow;
 
 /** The actions in one file of a Parquet checkpoint. */
 export function* readCheckpoint(bytes: Uint8Array, kinds: (keyof Action)[]): Iterable<Action> {
-  const table = tableFromIPC(readParquet(bytes).intoIPCStream());
+  const table = tableFromIPC(parquet.readParquet(bytes).intoIPCStream());
   for (const kind of kinds) {
     for (const row of table.getChild(kind) ?? []) if (row) yield { [kind]: plain(row) };
   }

@@ -1,4 +1,5 @@
-import { Data, DataType } from 'apache-arrow';
+import type { Data, DataType } from 'apache-arrow';
+import { arrow } from '../../../columns/libraries.js';
 
 /** Where the members of Arrow's C struct `ArrowArray` are, with 32-bit pointers. */
 const [LENGTH, NULL_COUNT, OFFSET, BUFFERS, CHILDREN] = [0, 8, 16, 40, 44];
@@ -16,18 +17,19 @@ export function viewOf(memory: ArrayBuffer, address: number, type: DataType): Da
   const buffer = (index: number) => word(word(address + BUFFERS) + 4 * index);
   const bits = (index: number) => new Uint8Array(memory, buffer(index), (length + 7) >> 3);
 
-  const hasOffsets = DataType.isBinary(type) || DataType.isList(type) || DataType.isMap(type);
+  const hasOffsets = arrow.DataType.isBinary(type) || arrow.DataType.isList(type) || arrow.DataType.isMap(type);
   const offsets = hasOffsets ? new Int32Array(memory, buffer(1), length + 1) : undefined;
   let values: ArrayLike<number | bigint> | undefined;
-  if (DataType.isBool(type)) values = bits(1);
-  else if (DataType.isBinary(type)) values = new Uint8Array(memory, buffer(2), offsets?.[length]);
-  else if (DataType.isFixedSizeBinary(type)) values = new Uint8Array(memory, buffer(1), length * type.byteWidth);
-  else if (DataType.isInt(type) || DataType.isFloat(type)) values = new type.ArrayType(memory, buffer(1), length);
+  if (arrow.DataType.isBool(type)) values = bits(1);
+  else if (arrow.DataType.isBinary(type)) values = new Uint8Array(memory, buffer(2), offsets?.[length]);
+  else if (arrow.DataType.isFixedSizeBinary(type)) values = new Uint8Array(memory, buffer(1), length * type.byteWidth);
+  else if (arrow.DataType.isInt(type) || arrow.DataType.isFloat(type))
+    values = new type.ArrayType(memory, buffer(1), length);
 
   const children = (type.children ?? []).map((child, index) =>
     viewOf(memory, word(word(address + CHILDREN) + 4 * index), child.type),
   );
-  return new Data(
+  return new arrow.Data(
     type,
     0,
     length,

@@ -1,5 +1,6 @@
-import { type Data, util } from 'apache-arrow';
+import type { Data } from 'apache-arrow';
 import type { ScalarType, Value } from '../../../columns/file-type.js';
+import { arrow } from '../../../columns/libraries.js';
 import { clockText, NANOS_PER_DAY } from '../../../columns/typed-text.js';
 import type { SimpleKind } from '../../../schema/data-type.js';
 import { type RebaseMode, rebase } from '../calendar.js';
@@ -129,7 +130,7 @@ function bytesLeaf(element: Struct, { is }: Annotation, width: number | undefine
   if (is === 'decimal') return { type: decimalOf(element), get: (data, index) => unscaledOf(bytesAt(data, index)) };
   if (is === 'uuid' && width === 16) return leaf('string', (data, index) => uuidText(bytesAt(data, index)));
   if (is === 'half' && width === 2) {
-    return leaf('float', (data, index) => util.uint16ToFloat64(bytesAt(data, index).readUInt16LE()));
+    return leaf('float', (data, index) => arrow.util.uint16ToFloat64(bytesAt(data, index).readUInt16LE()));
   }
   return leaf(is === 'text' ? 'string' : 'binary', bytesAt, width === undefined ? 'CORRECTED' : undefined);
 }

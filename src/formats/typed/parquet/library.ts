@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { compileFunction } from 'node:vm';
-import { type Data, type Field, Struct, tableFromIPC } from 'apache-arrow';
+import type { Data, Field } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
+import { arrow } from '../../../columns/libraries.js';
 import { FileError, messageOf } from '../../../errors.js';
 import { Cursor } from '../cursor.js';
 import { Damage } from '../damage.js';
@@ -62,7 +63,7 @@ export function releaseIfLarge(): void {
 }
 
 export function decodeFields(file: Buffer): Field[] {
-  return call(file, (library) => tableFromIPC(library.readSchema(file).intoIPCStream()).schema.fields);
+  return call(file, (library) => arrow.tableFromIPC(library.readSchema(file).intoIPCStream()).schema.fields);
 }
 
 /** Each batch is a struct of `fields`, and has to be used before anything is awaited. */
@@ -72,7 +73,7 @@ export function* decodeBatches(file: Buffer, fields: Field[], options: ParquetWa
     memory: library.wasmMemory(),
   }));
   try {
-    for (const address of batches.arrayAddrs()) yield viewOf(memory.buffer, address, new Struct(fields));
+    for (const address of batches.arrayAddrs()) yield viewOf(memory.buffer, address, new arrow.Struct(fields));
   } finally {
     batches.free();
   }

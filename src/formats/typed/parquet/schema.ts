@@ -1,5 +1,6 @@
-import { type Data, DataType, type Field } from 'apache-arrow';
+import type { Data, Field } from 'apache-arrow';
 import type { FileType, Value } from '../../../columns/file-type.js';
+import { arrow } from '../../../columns/libraries.js';
 import { Damage } from '../damage.js';
 import type { Leaf } from './leaves.js';
 
@@ -16,9 +17,9 @@ export function nodesOf(fields: Field[], leaves: Leaf[]): Node[] {
   let used = 0;
   function nodeOf({ name, type }: Field): Node {
     const children: Node[] = (type.children ?? []).map(nodeOf);
-    if (DataType.isStruct(type)) return { name, children, type: { kind: 'struct', fields: children } };
-    if (DataType.isList(type)) return { name, children, type: { kind: 'array', element: children[0].type } };
-    if (DataType.isMap(type)) {
+    if (arrow.DataType.isStruct(type)) return { name, children, type: { kind: 'struct', fields: children } };
+    if (arrow.DataType.isList(type)) return { name, children, type: { kind: 'array', element: children[0].type } };
+    if (arrow.DataType.isMap(type)) {
       const [key, value] = children[0].children;
       return { name, children, type: { kind: 'map', key: key.type, value: value.type } };
     }
