@@ -34,23 +34,33 @@ export class Bell {
 
   /** Returns when rung, after `timeout` milliseconds, or on abort. */
   async wait(timeout: number, signal: AbortSignal): Promise<void> {
-    if (!this.rung && !signal.aborted) {
-      await new Promise<void>((resolve) => {
-        const wake = () => {
-          clearTimeout(timer);
-          signal.removeEventListener('abort', wake);
-          resolve();
-        };
-        const timer = setTimeout(wake, Math.min(Math.max(timeout, 0), 2 ** 31 - 1));
-        signal.addEventListener('abort', wake);
-        this.wake = wake;
-      });
-    }
+    if (!this.rung && !signal.aborted) await this.doze(timeout, signal);
     this.rung = false;
+  }
+
+  /** As `wait`, until `deadline` in milliseconds since 1970. True if it was rung. */
+  async waitUntil(deadline: number, signal: AbortSignal): Promise<boolean> {
+    while (!this.rung && Date.now() < deadline && !signal.aborted) await this.doze(deadline - Date.now(), signal);
+    const wasRung = this.rung;
+    this.rung = false;
+    return wasRung;
+  }
+
+  private doze(timeout: number, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(Math.max(timeout, 0), 2 ** 31 - 1));
+      signal.addEventListener('abort', wake);
+      this.wake = wake;
+    });
   }
 }
 
 /** Sleeps until `deadline`, in milliseconds since 1970, or returns early on abort. */
 export async function sleepUntil(deadline: number, signal: AbortSignal): Promise<void> {
-  while (Date.now() < deadline && !signal.aborted) await new Bell().wait(deadline - Date.now(), signal);
+  await new Bell().waitUntil(deadline, signal);
 }

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import type { SourceFile } from '../tasks/task.js';
+import { FileStatuses } from './file-statuses.js';
+import { History } from './history.js';
 import { CHANGED, LAYOUT, NEW, TABLES } from './index-tables.js';
 import { type CleanupRecord, type FileRecord, MAIN, type Receipt } from './receipt.js';
 import { Sqlite } from './sqlite.js';
@@ -12,42 +14,12 @@ export interface Sighting extends SourceFile {
   readyAt: number;
 }
 
-export const FILE_STATES = ['pending', 'loaded', 'failed', 'missing', 'skipped'] as const;
-
-export interface FileStatus {
-  path: string;
-  state: (typeof FILE_STATES)[number];
-  reason: string | null;
-  /** It is no longer the version that was loaded. */
-  changed: boolean;
-  size: number;
-  modified: number;
-  rows: number | null;
-  rescuedRows: number | null;
-  batchId: number | null;
+export interface DueFile extends SourceFile {
+  discovered: number | null;
 }
 
 const DUE = 'from files indexed by needed where need > 0 and need <= ?1';
 const CLEANABLE = `outcome = 'loaded' and committed_at is not null and coalesce(cleanup, 'failed') = 'failed'`;
-
-const STATUS = `
-  select path, size, modified, rows, rescued_rows as rescuedRows, batch_id as batchId,
-    outcome is 'loaded' and version is not decided_version and version is not null as changed,
-    case
-      when need between 1 and ?1 then 'pending'
-      when outcome = 'loaded' then 'loaded'
-      when skip is not null or outcome = 'existing' then 'skipped'
-      when outcome = 'pending' then 'missing'
-      else outcome end as state,
-    case
-      when need between 1 and ?1 then iif(ready_at > ?2, 'It may still be being written.', 'It waits for a batch.')
-      when outcome = 'loaded' then iif(version is decided_version or version is null, reason,
-        'It changed after it was loaded. The new content loads only with allowOverwrites.')
-      when skip is not null then skip
-      when outcome = 'existing' then 'It was there before the stream, and includeExistingFiles is false.'
-      when outcome = 'pending' then 'It was due again, but is no longer in the source.'
-      else reason end as reason
-  from files`;
 
 export interface Backlog {
   files: number;
@@ -60,15 +32,20 @@ export interface Backlog {
 
 /** Every known file, and whether it is due. A disposable cache of the receipts and one listing. */
 export class FileIndex {
+  readonly statuses: FileStatuses;
+  readonly history: History;
   private readonly database: Sqlite;
   /** The highest `need` that makes a file due. */
   private readonly wanted: number;
+  private holdsEarlierSightings = true;
 
   /** With no `cacheDir`, the index lasts only as long as the process. */
   constructor(cacheDir: string | undefined, streamId: string, allowOverwrites: boolean) {
     const name = `${encodeURIComponent(streamId)}.${LAYOUT}.sqlite`;
     this.database = Sqlite.openCache(cacheDir && join(cacheDir, name), TABLES);
     this.wanted = allowOverwrites ? CHANGED : NEW;
+    this.statuses = new FileStatuses(this.database, this.wanted);
+    this.history = new History(this.database);
   }
 
   /** The last receipt applied. */
@@ -78,8 +55,7 @@ export class FileIndex {
 
   clear(): void {
     this.database.transaction(() => {
-      this.database.run('delete from head');
-      this.database.run('delete from files');
+      for (const table of ['head', 'files', 'batches', 'schemas', 'rescues']) this.database.run(`delete from ${table}`);
       this.database.run('update arrivals set started = null, latest = null');
     });
   }
@@ -95,17 +71,19 @@ export class FileIndex {
       it.reason,
       it.rows,
       it.rescuedRows,
+      it.discovered,
     ]);
     // A newer sighting stands. A missing file has none, so that it is due again whenever it is seen.
     this.database.run(
-      `insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, batch_id, committed_at)
+      `insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, batch_id, committed_at, discovered)
        select value->>0, value->>1, value->>2, iif(value->>4 = 'missing', null, value->>3),
-         value->>3, value->>4, value->>5, value->>6, value->>7, ?2, ?3 from json_each(?1) where true
+         value->>3, value->>4, value->>5, value->>6, value->>7, ?2, ?3, value->>8 from json_each(?1) where true
        on conflict do update set
          version = iif(excluded.outcome = 'missing', nullif(version, excluded.decided_version), coalesce(version, excluded.version)),
          decided_version = excluded.decided_version, outcome = excluded.outcome, reason = excluded.reason,
          rows = excluded.rows, rescued_rows = excluded.rescued_rows, batch_id = excluded.batch_id,
-         committed_at = excluded.committed_at, cleanup = null`,
+         committed_at = excluded.committed_at, discovered = coalesce(excluded.discovered, discovered),
+         cleanup = null, cleaned_at = null, moved_to = null`,
       JSON.stringify(rows),
       batchId,
       time,
@@ -113,28 +91,35 @@ export class FileIndex {
     this.noteArrivals(files, time);
   }
 
-  apply(receipt: Receipt, files: FileRecord[]): void {
-    const { batchId, nonce, kind, sources } = receipt;
+  /** `files` stand for the receipt's own. `tableVersion` is the one that committed its rows. */
+  apply(receipt: Receipt, files: FileRecord[], tableVersion: number | null): void {
+    const { batchId, nonce, kind, time, sources } = receipt;
     this.database.transaction(() => {
       this.record(receipt, files);
-      for (const { path, version, outcome, reason } of sources[MAIN].cleaned ?? []) {
+      this.history.add(receipt, files, tableVersion);
+      for (const { path, version, outcome, reason, movedTo = null } of sources[MAIN].cleaned ?? []) {
         this.database.run(
-          'update files set cleanup = ?3, reason = ?4 where path = ?1 and decided_version = ?2',
+          `update files set cleanup = ?3, reason = ?4, cleaned_at = iif(?3 = 'removed', ?5, null), moved_to = ?6
+           where path = ?1 and decided_version = ?2`,
           path,
           version,
           outcome,
           reason,
+          time,
+          movedTo,
         );
       }
-      if (kind === 'start') this.database.run('update arrivals set started = ?1', receipt.time);
+      if (kind === 'start') this.database.run('update arrivals set started = ?1', time);
       // The accepted table may lack their rows, so cleanSource must leave the files alone.
       if (kind === 'rebind') this.database.run('update files set committed_at = null');
       this.database.run('insert or replace into head (rowid, batch_id, nonce) values (1, ?1, ?2)', batchId, nonce);
     });
   }
 
-  /** Drops what an earlier run saw but did not decide: the files may be gone, and the filters may differ. */
+  /** Drops what an earlier process saw but did not decide: the files may be gone, and the filters may differ. */
   forgetSightings(): void {
+    if (!this.holdsEarlierSightings) return;
+    this.holdsEarlierSightings = false;
     this.database.run('update files set clean_after = 0 where clean_after > 0');
     this.database.run('delete from files where outcome is null');
     this.database.run(
@@ -147,13 +132,15 @@ export class FileIndex {
     const rows = files.map((it) => [it.path, it.size, it.modified, it.version, it.skip, it.readyAt]);
     const news = this.database
       .all<{ path: string; modified: number; need: number; outcome: string | null }>(
-        `insert into files (path, size, modified, version, skip, ready_at)
-         select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5 from json_each(?1) where true
+        `insert into files (path, size, modified, version, skip, ready_at, discovered)
+         select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, ?2 from json_each(?1) where true
          on conflict do update set size = excluded.size, modified = excluded.modified, version = excluded.version,
-           skip = excluded.skip, ready_at = excluded.ready_at
+           skip = excluded.skip, ready_at = excluded.ready_at,
+           discovered = iif(excluded.version is decided_version, discovered, excluded.discovered)
          where version is not excluded.version or skip is not excluded.skip
          returning path, modified, need, outcome`,
         JSON.stringify(rows),
+        Date.now(),
       )
       .filter(({ need }) => need > 0);
     const due = news.filter(({ need }) => need <= this.wanted);
@@ -177,10 +164,10 @@ export class FileIndex {
     this.database.run('update files set ready_at = max(ready_at, ?2) where path = ?1', path, until);
   }
 
-  due(limit: number, now: number, latestFirst = false): SourceFile[] {
+  due(limit: number, now: number, latestFirst = false): DueFile[] {
     const order = latestFirst ? 'modified desc, path desc' : 'modified, path';
     return this.database.all(
-      `select path, version, size, modified ${DUE} and ready_at <= ?2 order by ${order} limit ?3`,
+      `select path, version, size, modified, discovered ${DUE} and ready_at <= ?2 order by ${order} limit ?3`,
       this.wanted,
       now,
       Number.isFinite(limit) ? limit : -1,
@@ -263,22 +250,6 @@ export class FileIndex {
       JSON.stringify(except),
       limit,
     );
-  }
-
-  /** By path. */
-  *statuses(now: number): Iterable<FileStatus> {
-    for (let after = ''; ; ) {
-      const page = this.database.all<FileStatus>(
-        `${STATUS} where path > ?3 order by path limit 1000`,
-        this.wanted,
-        now,
-        after,
-      );
-      if (page.length === 0) return;
-      for (const { path, state, reason, changed, ...rest } of page)
-        yield { path, state, reason, changed: Boolean(changed), ...rest };
-      after = page[page.length - 1].path;
-    }
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 /** Part of the file's name, so that another layout is simply another cache. */
-export const LAYOUT = 2;
+export const LAYOUT = 3;
 
 /** The values of `need` above 0. */
 export const [NEW, CHANGED] = [1, 2];
@@ -8,15 +8,15 @@ const tally = (row: 'old' | 'new', sign: '+' | '-') => `
   update totals set files = files ${sign} 1, bytes = bytes ${sign} ${row}.size
   where need = ${row}.need and was_loaded = (${row}.outcome is 'loaded');`;
 
-// In `files`, `version`, `skip` and `ready_at` come from discovery, and the columns after them from receipts.
+// In `files`, `version`, `skip`, `ready_at` and `discovered` come from discovery, and the columns after them from receipts.
 // `totals` is kept by triggers, as counting a long backlog before every batch would block the process.
 export const TABLES = `
   create table if not exists head (batch_id integer, nonce text);
   create table if not exists files (
     path text primary key, size integer, modified integer,
-    version text, skip text, ready_at integer not null default 0,
+    version text, skip text, ready_at integer not null default 0, discovered integer,
     decided_version text, outcome text, reason text, rows integer, rescued_rows integer, batch_id integer,
-    committed_at integer, cleanup text, clean_after integer not null default 0,
+    committed_at integer, cleanup text, cleaned_at integer, moved_to text, clean_after integer not null default 0,
     need integer as (case
       when version is null or skip is not null then 0
       when outcome is null or outcome in ('pending', 'missing') then ${NEW}
@@ -35,6 +35,12 @@ export const TABLES = `
   create trigger if not exists removed after delete on files when old.need > 0 begin ${tally('old', '-')} end;
   create trigger if not exists altered after update on files when old.need + new.need > 0
     begin ${tally('old', '-')} ${tally('new', '+')} end;
+
+  create table if not exists batches (batch_id integer primary key, decided_at integer, table_version integer, entry text);
+  create table if not exists schemas (version integer primary key, ddl text, fields text, entry text);
+  create table if not exists rescues (
+    place text, reason text, count integer, last_at integer, samples text, primary key (place, reason)
+  );
 
   create table if not exists arrivals (started integer, latest integer);
   insert or ignore into arrivals (rowid) values (1)`;

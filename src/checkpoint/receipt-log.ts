@@ -16,13 +16,16 @@ export class ReceiptLog {
     return body && this.parse(number, body);
   }
 
+  async has(number: number, signal?: AbortSignal): Promise<boolean> {
+    return (await this.store.stat(entryKey(FOLDER, number), { signal })) !== undefined;
+  }
+
   /** Found by doubling and halving, as the numbers have no gaps. */
   async last(): Promise<Receipt | undefined> {
-    const exists = async (number: number) => (await this.store.stat(entryKey(FOLDER, number))) !== undefined;
     let step = 1;
-    while (await exists(step)) step *= 2;
+    while (await this.has(step)) step *= 2;
     let last = 0;
-    for (step >>= 1; step > 0; step >>= 1) if (await exists(last + step)) last += step;
+    for (step >>= 1; step > 0; step >>= 1) if (await this.has(last + step)) last += step;
     return this.read(last);
   }
 

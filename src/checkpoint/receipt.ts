@@ -1,3 +1,4 @@
+import type { RescueCount } from '../columns/rescue-tally.js';
 import type { Field } from '../schema/data-type.js';
 import type { StagedFile } from '../sinks/bad-records.js';
 import type { TablePosition } from '../sinks/sink.js';
@@ -23,6 +24,8 @@ export interface FileRecord extends SourceFile {
   rows?: number;
   rescuedRows?: number;
   reason?: string;
+  /** When discovery first saw this version. */
+  discovered?: number;
 }
 
 /** What cleanSource did with a version that was loaded. */
@@ -31,6 +34,7 @@ export interface CleanupRecord {
   version: string;
   outcome: 'removed' | 'kept' | 'failed';
   reason: string;
+  movedTo?: string;
 }
 
 export interface SourceRecord {
@@ -63,6 +67,20 @@ export interface BadRecordsOutput {
   parts: StagedFile[];
 }
 
+/** How a batch went. It is for people: nothing is decided by it. */
+export interface BatchProgress {
+  /** Differs with each start of the stream. */
+  runId: string;
+  startedAt: number;
+  decidedAt: number;
+  loadMs: number;
+  /** What was still due besides. */
+  backlog: { files: number; bytes: number };
+  /** Each new column, with the file that brought it. */
+  causes: [column: string, file: string][];
+  rescues: RescueCount[];
+}
+
 /** One decision. Each is complete in itself but for `files`, so the last one is all that a batch needs. */
 export interface Receipt {
   formatVersion: number;
@@ -76,7 +94,11 @@ export interface Receipt {
     /** Source files were deleted or moved. */
     | 'cleanup'
     /** The user accepted a table that had changed. */
-    | 'rebind';
+    | 'rebind'
+    /** Failed files are due again. */
+    | 'retry'
+    | 'pause'
+    | 'resume';
   nonce: string;
   previousNonce: string | null;
   /** The receipt's number in the log. */
@@ -85,5 +107,13 @@ export interface Receipt {
   time: number;
   sources: Record<string, SourceRecord>;
   outputs: { [MAIN]: OutputRecord; badRecords?: BadRecordsOutput };
-  state: { streamId: string; name: string };
+  state: { streamId: string; name: string; paused?: boolean };
+  progress?: BatchProgress;
+}
+
+/** Of the files that added rows. */
+export function totalsOf(records: FileRecord[]): { files: number; bytes: number; rows: number; rescuedRows: number } {
+  const added = records.filter(({ outcome }) => outcome === 'loaded');
+  const total = (key: 'size' | 'rows' | 'rescuedRows') => added.reduce((sum, file) => sum + (file[key] ?? 0), 0);
+  return { files: added.length, bytes: total('size'), rows: total('rows'), rescuedRows: total('rescuedRows') };
 }

@@ -1,4 +1,4 @@
-import { FILE_STATES, type FileStatus } from '../checkpoint/file-index.js';
+import { FILE_STATES, type FileStatus } from '../checkpoint/file-statuses.js';
 import { locate } from '../config/locations.js';
 import { properName } from '../config/options.js';
 import { naming, type StreamSpec } from '../config/stream.js';

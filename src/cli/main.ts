@@ -1,16 +1,14 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { codeOf } from '../errors.js';
+import { VERSION } from '../version.js';
 import { Exit, reportFatal } from './exit.js';
 
 // Commands are imported when they run, so that --help is instant and no command pays for another's libraries.
 
-const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-
 const program = new Command('longshore')
   .description('Loads each new file in a folder or bucket into a Delta table, exactly once.')
-  .version(version)
+  .version(VERSION)
   .showHelpAfterError('Add --help to see how to use it.')
   .exitOverride();
 

@@ -22,6 +22,10 @@ export function describeEvent(stream: StreamStatus, event: StreamEvent): Line | 
   switch (event.type) {
     case 'started':
       return { level: 'info', text: `Loading ${stream.source} into ${stream.table}` };
+    case 'paused':
+      return event.paused
+        ? { level: 'warn', text: 'The stream is paused, and loads nothing until "longshore resume".' }
+        : { level: 'info', text: 'The stream is resumed.' };
     case 'batch': {
       const { batchId, files, rows, rescuedRows, newColumns } = event;
       const more = newColumns.length > COLUMNS_NAMED ? ` and ${newColumns.length - COLUMNS_NAMED} more` : '';

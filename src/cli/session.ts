@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Config } from '../config/file.js';
 import type { StreamSpec } from '../config/stream.js';
-import { checkEventsCanArrive, runStreams, StreamHandle } from '../engine/run-streams.js';
+import { checkEventsCanArrive, runStreams } from '../engine/run-streams.js';
 import { runsForever } from '../engine/stream.js';
+import { StreamHandle } from '../engine/stream-handle.js';
 import type { Supervision } from '../engine/supervise.js';
 import { openStore } from '../storage/open.js';
 import { Exit, exitStatusOf } from './exit.js';
@@ -24,7 +25,7 @@ export async function runSession(specs: StreamSpec[], { json, http, ...rest }: S
   const failures: number[] = [];
   const handles = specs.map(
     (spec) =>
-      new StreamHandle(spec, (status, event) => {
+      new StreamHandle(spec, openStore, (status, event) => {
         reporter.event(status, event);
         const isLast =
           event.type === 'error' ? event.retryInMs === undefined : event.type === 'queue' && !runsForever(spec);
@@ -45,8 +46,10 @@ export async function runSession(specs: StreamSpec[], { json, http, ...rest }: S
 
   const server = http && (await (await import('../server/server.js')).serve(http, handles));
   if (server) reporter.info(`Serving on ${server.address}`, { address: server.address });
+  if (server?.warning) reporter.info(server.warning);
   await runStreams(handles, { ...rest, openStore, signal: stop.signal });
   await server?.close();
+  for (const handle of handles) handle.close();
   reporter.close();
 
   await printSummary(statuses, process.uptime(), json);

@@ -7,6 +7,7 @@ import { Bytes } from './bytes.js';
 import { Column } from './column.js';
 import { type FileFacts, putFileMetadata } from './file-metadata.js';
 import type { Notation } from './notation.js';
+import { RescueTally } from './rescue-tally.js';
 import { Rescued } from './rescued.js';
 import { observeText, putText } from './values.js';
 
@@ -29,6 +30,7 @@ export interface RowRules {
 export interface FileTally {
   rows: number;
   rescuedRows: number;
+  rescues: RescueTally;
   /** Records that could not be parsed, kept or dropped. */
   corruptRecords: number;
   firstCorruption?: string;
@@ -79,6 +81,7 @@ export class Rows {
   private maxRecordBytes = Infinity;
   private partitions: { key: string; value: Bytes | undefined; target: Target }[] = [];
   private rescued: Rescued | undefined;
+  private rescuedMembers: [string, string][] = [];
   private observations: (() => void)[] = [];
   private readonly chunkBytes: number;
   private nextSizeCheck = 1;
@@ -164,6 +167,8 @@ export class Rows {
   /** Keeps a top-level member of this row that has no place in a column. */
   rescue(key: string, json: string): void {
     if (json.length > this.maxRecordBytes / 2) throw tooLarge();
+    if (!this.rescued) this.rescuedMembers = [];
+    this.rescuedMembers.push([key, json]);
     this.rescued ??= new Rescued([FILE_PATH]);
     this.rescued.add(key, json);
   }
@@ -218,6 +223,7 @@ export class Rows {
       this.rescuedColumn?.setString(this.length, json);
       this.rescued = undefined;
       this.tally.rescuedRows++;
+      this.tally.rescues.addRow(this, this.rescuedMembers);
     }
     if (this.metadataColumn && this.file) putFileMetadata(this.metadataColumn, this.length, this.file);
     this.tally.rows++;
@@ -302,6 +308,6 @@ export class Rows {
 
   private newTally(): FileTally {
     const findings = new Findings(this.rules.maxColumns);
-    return { rows: 0, rescuedRows: 0, corruptRecords: 0, findings, warnings: new Set() };
+    return { rows: 0, rescuedRows: 0, rescues: new RescueTally(), corruptRecords: 0, findings, warnings: new Set() };
   }
 }

@@ -25,6 +25,7 @@ export async function cleanFile(
     return {
       ...file,
       outcome: 'removed',
+      movedTo: archive && archive.url + path,
       reason: archive ? `It was moved to ${archive.url}${path}.` : 'It was deleted by cleanSource.',
     };
   } catch (error) {

@@ -1,9 +1,12 @@
-import type { FileRecord } from '../checkpoint/receipt.js';
+import type { BatchProgress, FileRecord } from '../checkpoint/receipt.js';
+import { RescueTally } from '../columns/rescue-tally.js';
 import type { StreamSpec } from '../config/stream.js';
+import { additions } from '../schema/additions.js';
+import type { Field } from '../schema/data-type.js';
 import { describeNote, type SchemaRules } from '../schema/evolve.js';
 import type { FileResult } from '../tasks/task.js';
 import type { Loaded } from './batch-work.js';
-import type { BatchReport, StreamEvent } from './events.js';
+import type { StreamEvent } from './events.js';
 import { partitionKeys } from './rules.js';
 
 /** What a receipt says of a file. Nothing for one that changed while it was read: neither version is known. */
@@ -22,10 +25,15 @@ export function recordsOf(results: FileResult[], { batches }: StreamSpec): FileR
   });
 }
 
-export function totalsOf(records: FileRecord[]): Pick<BatchReport, 'files' | 'bytes' | 'rows' | 'rescuedRows'> {
-  const added = records.filter(({ outcome }) => outcome === 'loaded');
-  const total = (key: 'size' | 'rows' | 'rescuedRows') => added.reduce((sum, file) => sum + (file[key] ?? 0), 0);
-  return { files: added.length, bytes: total('size'), rows: total('rows'), rescuedRows: total('rescuedRows') };
+/** What a receipt keeps of a batch's new columns and rescued values. */
+export function findingsOf(
+  { files, schema, evidence }: Loaded,
+  base: Field[],
+): Pick<BatchProgress, 'causes' | 'rescues'> {
+  return {
+    causes: additions(base, schema, evidence).flatMap(({ column, file }) => (file === null ? [] : [[column, file]])),
+    rescues: new RescueTally().merge(files.flatMap((file) => ('rescues' in file ? file.rescues : []))).counts,
+  };
 }
 
 /** What the user should hear about a batch's files and schema. */

@@ -44,6 +44,8 @@ export interface Loaded {
   badRecords: StagedFile[];
   schema: Field[];
   notes: SchemaNote[];
+  /** What `schema` was inferred from. */
+  evidence: Shape;
 }
 
 interface Finished extends TaskResult {
@@ -73,14 +75,15 @@ export class BatchWork {
     for (;;) {
       if (base.length > 0) this.sample = undefined;
       else if (rules.addsColumns) await this.takeSample(files, backlog);
-      const { fields: schema, notes } = evolve(base, this.evidence(), rules);
+      const evidence = this.evidence();
+      const { fields: schema, notes } = evolve(base, evidence, rules);
       this.context.checkSchema(schema);
       await this.keepOnly((done) => done.files.every(({ path }) => wanted.has(path)) && holdsUnder(done, schema));
 
       const results = this.finished.flatMap((done) => done.files);
       const covered = new Set(results.map(({ path }) => path));
       const left = files.filter(({ path }) => !covered.has(path));
-      if (left.length === 0) return { files: results, ...outputOf(this.finished), schema, notes };
+      if (left.length === 0) return { files: results, ...outputOf(this.finished), schema, notes, evidence };
       const { capacity } = this.context.executor;
       await mapConcurrently(splitIntoTasks(left, capacity), capacity, (task) => this.run(task));
     }

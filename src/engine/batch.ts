@@ -1,4 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { DueFile } from '../checkpoint/file-index.js';
+import { type BatchProgress, totalsOf } from '../checkpoint/receipt.js';
 import type { StreamSpec } from '../config/stream.js';
 import type { Discovery } from '../discovery/discovery.js';
 import { mergeSchemas } from '../schema/compare.js';
@@ -6,7 +8,7 @@ import type { Field } from '../schema/data-type.js';
 import type { SchemaRules } from '../schema/evolve.js';
 import { type ObjectStore, StoreError } from '../storage/store.js';
 import type { Executor, FileResult, SourceFile } from '../tasks/task.js';
-import { recordsOf, remarksOn, totalsOf } from './batch-report.js';
+import { findingsOf, recordsOf, remarksOn } from './batch-report.js';
 import { BatchWork, type Loaded } from './batch-work.js';
 import { type Emit, timed } from './events.js';
 import type { Ledger } from './ledger.js';
@@ -37,12 +39,13 @@ export class Batch {
   private readonly work: BatchWork;
   private readonly plannedAt: number;
   private readonly started = performance.now();
+  private loadMs = 0;
   /** A receipt may name the parts, so they must not be deleted. */
   private mayBeDecided = false;
 
   constructor(
     private readonly context: BatchContext,
-    private files: SourceFile[],
+    private files: DueFile[],
     private readonly time: number,
   ) {
     const { stores, ledger, emit } = context;
@@ -62,6 +65,7 @@ export class Batch {
         const backlog = source.schema ? [] : this.filesBehind();
         const rules = schemaRules(spec, base, source, [...this.files, ...backlog]);
         const loaded = await timed(emit, 'load', () => this.work.load(this.files, backlog, base, rules));
+        this.loadMs = Math.round(performance.now() - this.started);
         await this.checkSourceIsReadable(loaded.files);
         const isDone = await timed(emit, 'commit', () =>
           ledger.exclusively(async () => (await this.stillHolds(base)) && this.decide(loaded, base, rules)),
@@ -77,6 +81,10 @@ export class Batch {
   private async stillHolds(base: Field[]): Promise<boolean> {
     const { ledger } = this.context;
     await ledger.sync();
+    if (ledger.isPaused) {
+      this.files = [];
+      return false;
+    }
     if (ledger.head.batchId > this.plannedAt) {
       const taken = ledger.index.decidedAfter(this.plannedAt, pathsOf(this.files));
       this.files = this.files.filter(({ path }) => !taken.has(path));
@@ -90,7 +98,8 @@ export class Batch {
     const { spec, ledger, emit, signal } = this.context;
     const { time } = this;
     const { schema, parts, badRecords } = loaded;
-    const files = recordsOf(loaded.files, spec);
+    const discovered = new Map(this.files.map((it) => [it.path, it.discovered ?? undefined]));
+    const files = recordsOf(loaded.files, spec).map((it) => ({ ...it, discovered: discovered.get(it.path) }));
     if (files.length === 0) return true;
     signal.throwIfAborted();
 
@@ -104,6 +113,7 @@ export class Batch {
       output: hasRows ? { schema, parts } : undefined,
       badRecords:
         spec.badRecords && badRecords.length > 0 ? { root: spec.badRecords.url, parts: badRecords } : undefined,
+      progress: this.progress(loaded, base),
     });
     if (!this.mayBeDecided) return false;
 
@@ -122,6 +132,21 @@ export class Batch {
       durationMs: Math.round(performance.now() - this.started),
     });
     return true;
+  }
+
+  private progress(loaded: Loaded, base: Field[]): BatchProgress {
+    const { runId, index } = this.context.ledger;
+    const { files, bytes } = index.backlog();
+    const ownBytes = this.files.reduce((sum, { size }) => sum + size, 0);
+    const decidedAt = Date.now();
+    return {
+      runId,
+      startedAt: decidedAt - Math.round(performance.now() - this.started),
+      decidedAt,
+      loadMs: this.loadMs,
+      backlog: { files: Math.max(0, files - this.files.length), bytes: Math.max(0, bytes - ownBytes) },
+      ...findingsOf(loaded, base),
+    };
   }
 
   private filesBehind(): SourceFile[] {

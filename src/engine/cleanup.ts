@@ -20,7 +20,7 @@ export async function keepClean(context: BatchContext, signal: AbortSignal): Pro
 export async function cleanSource({ spec, stores, ledger, emit }: BatchContext, signal: AbortSignal): Promise<void> {
   if (spec.cleanup.cleanSource === 'OFF') return;
   const until = Date.now() - spec.cleanup['cleanSource.retentionDuration'];
-  const ripe = () => ledger.index.cleanable(until, Date.now(), FILES_A_ROUND);
+  const ripe = () => (ledger.isPaused ? [] : ledger.index.cleanable(until, Date.now(), FILES_A_ROUND));
   while (ripe().length > 0) {
     // The file may be the only other copy, so the table is checked just before: a changed one is refused here.
     const files = await ledger.exclusively(() => ledger.sync().then(ripe));

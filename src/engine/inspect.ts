@@ -1,46 +1,90 @@
-import { FileIndex, type FileStatus } from '../checkpoint/file-index.js';
+import { FileIndex } from '../checkpoint/file-index.js';
+import type { FileStatus } from '../checkpoint/file-statuses.js';
 import { MAIN, type SourceRecord } from '../checkpoint/receipt.js';
 import { ReceiptLog } from '../checkpoint/receipt-log.js';
 import type { StreamSpec } from '../config/stream.js';
 import { Discovery } from '../discovery/discovery.js';
-import { messageOf } from '../errors.js';
+import { messageOf, Refusal } from '../errors.js';
 import type { Location } from '../storage/location.js';
 import type { OpenStore } from '../storage/open.js';
 import { Ledger } from './ledger.js';
-import { checkName, openStores, otherSource } from './open-stream.js';
+import { checkName, openStores, otherSource, type StreamStores } from './open-stream.js';
 
-/** Every file of a stream, from its receipts and a fresh listing. It writes nothing but the cache. */
-export async function* fileStatuses(
-  spec: StreamSpec,
-  openStore: OpenStore,
-  warn: (message: string) => void,
-): AsyncIterable<FileStatus> {
-  const stores = await openStores(spec, openStore);
-  const first = await stores.receipts.read(0);
-  const index = new FileIndex(first && spec.cacheDir, first?.state.streamId ?? '', spec.discovery.allowOverwrites);
-  try {
-    if (first) {
+type Warn = (message: string) => void;
+
+/** A stream as its checkpoint has it, opened beside whatever process runs it. Opening writes nothing but the cache. */
+export class Inspection {
+  private constructor(
+    readonly spec: StreamSpec,
+    readonly stores: StreamStores,
+    readonly index: FileIndex,
+    private readonly found: Ledger | undefined,
+  ) {}
+
+  static async open(spec: StreamSpec, openStore: OpenStore): Promise<Inspection> {
+    const stores = await openStores(spec, openStore);
+    const first = await stores.receipts.read(0);
+    const index = new FileIndex(first && spec.cacheDir, first?.state.streamId ?? '', spec.discovery.allowOverwrites);
+    if (!first) return new Inspection(spec, stores, index, undefined);
+    try {
       checkName(spec, first);
       const ledger = await Ledger.open(stores, index, first, () => {});
       await ledger.look();
       if (ledger.source.root !== spec.source.url) throw otherSource(spec, ledger.source.root);
       index.forgetSightings();
+      return new Inspection(spec, stores, index, ledger);
+    } catch (error) {
+      index.close();
+      throw error;
     }
+  }
+
+  get hasBegun(): boolean {
+    return this.found !== undefined;
+  }
+
+  get ledger(): Ledger {
+    if (this.found) return this.found;
+    throw new Refusal(
+      `The stream "${this.spec.name}" has not run yet: there is no checkpoint at ${this.spec.checkpoint.url}.`,
+    );
+  }
+
+  discovery(warn: Warn): Discovery {
     // A warning about one file is that file's reason in the result.
     const onWarning = (message: string, path?: string) => path === undefined && warn(message);
-    await new Discovery(spec, stores.source, index, new AbortController().signal, {
-      onDue() {},
-      onListed() {},
-      onWarning,
-    })
+    const listener = { onDue() {}, onListed() {}, onWarning };
+    return new Discovery(this.spec, this.stores.source, this.index, new AbortController().signal, listener);
+  }
+}
+
+export async function inspect<T>(
+  spec: StreamSpec,
+  openStore: OpenStore,
+  job: (it: Inspection) => Promise<T>,
+): Promise<T> {
+  const inspection = await Inspection.open(spec, openStore);
+  try {
+    return await job(inspection);
+  } finally {
+    inspection.index.close();
+  }
+}
+
+/** Every file of a stream, from its receipts and a fresh listing. */
+export async function* fileStatuses(spec: StreamSpec, openStore: OpenStore, warn: Warn): AsyncIterable<FileStatus> {
+  const inspection = await Inspection.open(spec, openStore);
+  try {
+    await inspection
+      .discovery(warn)
       .list()
       .catch((error) => {
-        if (!first) throw error;
+        if (!inspection.hasBegun) throw error;
         warn(`Only files that were decided are shown. ${messageOf(error)}`);
       });
-    yield* index.statuses(Date.now());
+    for await (const { details: _, ...status } of inspection.index.statuses.find({})) yield status;
   } finally {
-    index.close();
+    inspection.index.close();
   }
 }
 

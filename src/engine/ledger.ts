@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { FileIndex } from '../checkpoint/file-index.js';
 import {
   type BadRecordsOutput,
+  type BatchProgress,
   type FileRecord,
   FORMAT_VERSION,
   MAIN,
@@ -24,6 +25,7 @@ export interface Decision {
   source?: Partial<SourceRecord>;
   output?: { schema: Field[]; parts: Part[] };
   badRecords?: BadRecordsOutput;
+  progress?: BatchProgress;
 }
 
 export interface LedgerStores {
@@ -36,12 +38,13 @@ export interface LedgerStores {
 /** Parts this fresh, written by this process, cannot have been vacuumed. */
 const FRESH_PARTS = 60_000;
 
-export function positionOf({ id, version, marker }: TablePosition): TablePosition {
-  return { id, version, marker };
+export function positionOf({ id, version, marker, markerAt }: TablePosition): TablePosition {
+  return { id, version, marker, markerAt };
 }
 
 /** Keeps the receipts, the table and the index in step. Everything that makes "exactly once" true is in here. */
 export class Ledger {
+  readonly runId = randomUUID();
   /** Whether `head` has taken effect, in the table and in the index. */
   private settled = false;
   private badRecordsSettled = false;
@@ -75,6 +78,10 @@ export class Ledger {
 
   get source(): SourceRecord {
     return this.head.sources[MAIN];
+  }
+
+  get isPaused(): boolean {
+    return this.head.state.paused === true;
   }
 
   /** The last receipt that the index holds. */
@@ -118,6 +125,11 @@ export class Ledger {
     }
   }
 
+  /** Whether `sync` has work to do, at the cost of one request. */
+  async isBehind(signal: AbortSignal): Promise<boolean> {
+    return !this.settled || this.stores.receipts.has(this.head.batchId + 1, signal);
+  }
+
   /** As `sync`, but it writes nothing. A batch that is decided and not yet in the table stays pending. */
   async look(): Promise<void> {
     await this.read();
@@ -128,7 +140,7 @@ export class Ledger {
    * Writes the next receipt, and commits it. False if another process wrote that receipt first.
    * The caller has called `sync`, and checked its work against exactly that state.
    */
-  async decide({ kind, time = Date.now(), source, output, badRecords }: Decision): Promise<boolean> {
+  async decide({ kind, time = Date.now(), source, output, badRecords, progress }: Decision): Promise<boolean> {
     const { head } = this;
     const receipt: Receipt = {
       formatVersion: FORMAT_VERSION,
@@ -142,7 +154,8 @@ export class Ledger {
         [MAIN]: { schema: null, parts: [], ...output, intent: { mode: 'append' }, table: positionOf(this.table) },
         badRecords,
       },
-      state: head.state,
+      state: kind === 'pause' || kind === 'resume' ? { ...head.state, paused: kind === 'pause' } : head.state,
+      progress,
     };
     if (!(await this.stores.receipts.decide(receipt))) return false;
     this.advance(receipt);
@@ -170,7 +183,8 @@ export class Ledger {
       throw new Error(`The checkpoint ${this.places.checkpoint} was deleted or replaced while the stream ran.`);
     }
     for await (const receipt of this.stores.receipts.after(this.head)) {
-      await this.apply(); // A receipt is only written once the one before it is settled.
+      // A receipt is only written once the one before it is settled, and says how it was.
+      await this.apply(receipt.kind === 'void', receipt.outputs[MAIN].table);
       this.advance(receipt);
     }
     this.tableState = await this.stores.sink.state(this.stream, this.head.outputs[MAIN].table.version);
@@ -214,11 +228,12 @@ export class Ledger {
     return isGone ? changedTable('was deleted', this.places) : undefined;
   }
 
-  private async apply(isVoid = false): Promise<void> {
+  private async apply(isVoid = false, { marker, markerAt }: TablePosition = this.table): Promise<void> {
     if (this.settled) return;
     const { files, fileLists = [] } = this.source;
     for (const key of fileLists) this.index.record(this.head, await this.stores.receipts.readFileList(key));
-    this.index.apply(this.head, isVoid ? files.map(dueAgain) : files);
+    const tableVersion = marker === this.head.batchId && !isVoid ? markerAt : undefined;
+    this.index.apply(this.head, isVoid ? files.map(dueAgain) : files, tableVersion ?? null);
     this.settled = true;
   }
 

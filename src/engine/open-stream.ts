@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { FileIndex } from '../checkpoint/file-index.js';
 import { type FileRecord, FORMAT_VERSION, MAIN, type Receipt } from '../checkpoint/receipt.js';
 import { ReceiptLog } from '../checkpoint/receipt-log.js';
 import type { StreamSpec } from '../config/stream.js';
@@ -14,6 +13,7 @@ import type { OpenStore } from '../storage/open.js';
 import type { ObjectStore } from '../storage/store.js';
 import { deleteParts } from '../tasks/delete-parts.js';
 import type { Emit } from './events.js';
+import type { IndexKeeper } from './index-keeper.js';
 import { dueAgain, Ledger, type LedgerStores, positionOf } from './ledger.js';
 import { lostCheckpoint } from './table-check.js';
 
@@ -52,28 +52,23 @@ export async function openStores(spec: StreamSpec, openStore: OpenStore): Promis
   };
 }
 
-/** Starts the stream or recovers it. The caller closes the ledger's index. */
+/** Starts the stream or recovers it. */
 export async function openLedger(
   spec: StreamSpec,
   stores: StreamStores,
   overrides: Overrides,
+  indexes: IndexKeeper,
   emit: Emit,
 ): Promise<Ledger> {
   checkSourceExists(stores.source);
   const first = (await stores.receipts.read(0)) ?? (await begin(spec, stores, emit));
   checkName(spec, first);
-  const index = new FileIndex(spec.cacheDir, first.state.streamId, spec.discovery.allowOverwrites);
-  try {
-    const ledger = await Ledger.open(stores, index, first, emit);
-    do await ledger.sync(overrides.acceptTable);
-    while (!(await recordSettings(spec, ledger, overrides)));
-    stores.sink.checkWritable([]);
-    index.forgetSightings();
-    return ledger;
-  } catch (error) {
-    index.close();
-    throw error;
-  }
+  const ledger = await Ledger.open(stores, indexes.indexFor(first.state.streamId), first, emit);
+  do await ledger.sync(overrides.acceptTable);
+  while (!(await recordSettings(spec, ledger, overrides)));
+  stores.sink.checkWritable([]);
+  ledger.index.forgetSightings();
+  return ledger;
 }
 
 export function checkName(spec: StreamSpec, first: Receipt): void {

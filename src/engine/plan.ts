@@ -9,7 +9,7 @@ const MIN_TASK_COST = 4 << 20;
 const MAX_TASK_COST = 128 << 20;
 
 /** The start of `files` up to and including the one that reaches `maxBytes`. */
-export function withinBytes(files: SourceFile[], maxBytes = Infinity): SourceFile[] {
+export function withinBytes<File extends SourceFile>(files: File[], maxBytes = Infinity): File[] {
   let bytes = 0;
   const crossing = files.findIndex(({ size }) => {
     bytes += size;

@@ -1,3 +1,4 @@
+import { totalsOf } from '../checkpoint/receipt.js';
 import type { StreamSpec } from '../config/stream.js';
 import { listSource } from '../discovery/discovery.js';
 import { fileFilter } from '../discovery/filter.js';
@@ -6,7 +7,7 @@ import { DeltaSink } from '../sinks/delta/sink.js';
 import type { OpenStore } from '../storage/open.js';
 import type { Executor, SourceFile } from '../tasks/task.js';
 import { INFERENCE_FILES } from './batch.js';
-import { recordsOf, remarksOn, totalsOf } from './batch-report.js';
+import { recordsOf, remarksOn } from './batch-report.js';
 import { BatchWork } from './batch-work.js';
 import { schemaRules } from './rules.js';
 

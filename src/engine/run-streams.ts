@@ -1,60 +1,9 @@
 import type { StreamSpec } from '../config/stream.js';
-import { ConfigError, messageOf } from '../errors.js';
+import { ConfigError } from '../errors.js';
 import { byQueue, collect, feed, type Subscriber } from '../notifications/hub.js';
-import type { Notice } from '../notifications/parse.js';
-import type { Emit, StreamEvent } from './events.js';
-import { initialStatus, type StreamStatus, updateStatus } from './status.js';
-import { type Runtime, runsForever } from './stream.js';
-import { type Supervision, superviseStream } from './supervise.js';
-
-/** One stream of a process, through its failures and restarts. */
-export class StreamHandle {
-  readonly status: StreamStatus;
-  /** Resolves once the stream takes events, or has failed to. */
-  readonly started: Promise<void>;
-  /** Told of each event, once `status` reflects it. */
-  readonly listeners = new Set<Emit>();
-  private markStarted = () => {};
-  private intake: Parameters<NonNullable<Runtime['onIntake']>>[0];
-
-  constructor(
-    readonly spec: StreamSpec,
-    private readonly listener: (status: StreamStatus, event: StreamEvent) => void,
-  ) {
-    this.status = initialStatus(spec);
-    this.started = new Promise((resolve) => {
-      this.markStarted = resolve;
-    });
-  }
-
-  readonly emit: Emit = (event) => {
-    if (event.type === 'error' || event.type === 'stopped') this.markStarted();
-    updateStatus(this.status, event);
-    this.listener(this.status, event);
-    for (const listener of this.listeners) listener(event);
-  };
-
-  /** Resolves once the events' files are filtered out or in the checkpoint. */
-  async accept(notices: Notice[]): Promise<void> {
-    if (!this.intake) throw new Error(`The stream ${this.spec.name} is not running.`);
-    await this.intake(notices).catch((error) => {
-      if (this.intake)
-        this.emit({
-          type: 'warning',
-          message: `Some events were not acknowledged, and will come again. ${messageOf(error)}`,
-        });
-      throw error;
-    });
-  }
-
-  run(supervision: Supervision): Promise<void> {
-    const onIntake: Runtime['onIntake'] = (intake) => {
-      this.intake = intake;
-      this.markStarted();
-    };
-    return superviseStream(this.spec, { ...supervision, onIntake }, this.emit);
-  }
-}
+import { runsForever } from './stream.js';
+import type { StreamHandle } from './stream-handle.js';
+import type { Supervision } from './supervise.js';
 
 /** Without a queue, events can only come by webhook, and a stream that silently waited for its backfill would mislead. */
 export function checkEventsCanArrive(specs: StreamSpec[], hasWebhook: boolean): void {

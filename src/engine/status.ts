@@ -2,13 +2,15 @@ import type { StreamSpec } from '../config/stream.js';
 import { messageOf } from '../errors.js';
 import { type BatchReport, type EventCounts, noEvents, type StreamEvent } from './events.js';
 
+export const STREAM_STATES = ['starting', 'loading', 'idle', 'paused', 'failing', 'stopped'] as const;
+
 /** A stream as this process has seen it. Counts are since the process started, but for the three marked ones. */
 export interface StreamStatus {
   name: string;
   id: string | null;
   source: string;
   table: string;
-  state: 'starting' | 'loading' | 'idle' | 'paused' | 'failing' | 'stopped';
+  state: (typeof STREAM_STATES)[number];
   paused: boolean;
   /** Null once the stream has recovered. */
   error: string | null;

@@ -9,14 +9,20 @@ import type { Executor } from '../tasks/task.js';
 import type { BatchContext } from './batch.js';
 import { cleanSource, keepClean } from './cleanup.js';
 import type { Emit } from './events.js';
+import { IndexKeeper } from './index-keeper.js';
 import { Intake } from './intake.js';
 import { type Overrides, openLedger, openStores } from './open-stream.js';
+import { Steering } from './steering.js';
 import { Triggers } from './triggers.js';
 
 export interface Runtime {
   executor: Executor;
   openStore: OpenStore;
   signal: AbortSignal;
+  /** Keeps the index open after the stream ends. Without it, the stream closes its own. */
+  indexes?: IndexKeeper;
+  /** Given the stream's controls while it runs for ever, and then undefined. */
+  onSteering?(steering: Steering | undefined): void;
   /** Given the way in for events while the stream runs, and then undefined. */
   onIntake?(accept: ((notices: Notice[]) => Promise<void>) | undefined): void;
 }
@@ -28,7 +34,7 @@ export function runsForever({ trigger }: StreamSpec): boolean {
 /** Runs a stream until its trigger is done, its signal aborts, or it fails. */
 export async function runStream(spec: StreamSpec, runtime: Runtime, overrides: Overrides, emit: Emit): Promise<void> {
   const stores = await openStores(spec, runtime.openStore);
-  const ledger = await openLedger(spec, stores, overrides, emit);
+  const indexes = runtime.indexes ?? new IndexKeeper(spec);
   // Whichever of the stream's jobs fails ends the others.
   const over = new AbortController();
   const stop = () => over.abort(runtime.signal.reason);
@@ -36,6 +42,7 @@ export async function runStream(spec: StreamSpec, runtime: Runtime, overrides: O
   setMaxListeners(0, signal);
   runtime.signal.addEventListener('abort', stop);
   try {
+    const ledger = await openLedger(spec, stores, overrides, indexes, emit);
     runtime.signal.throwIfAborted();
     const bell = new Bell();
     const discovery = new Discovery(spec, stores.source, ledger.index, signal, {
@@ -53,10 +60,11 @@ export async function runStream(spec: StreamSpec, runtime: Runtime, overrides: O
       streamId: ledger.head.state.streamId,
       lastArrivalAt: ledger.index.backlog().lastArrivalAt,
     });
+    emit({ type: 'paused', paused: ledger.isPaused });
     await (runsForever(spec) ? runForever(context, bell, over, runtime) : runToEnd(context, bell));
   } finally {
     runtime.signal.removeEventListener('abort', stop);
-    ledger.index.close();
+    if (!runtime.indexes) indexes.close();
   }
 }
 
@@ -79,10 +87,34 @@ function checkFormatIsKnown({ wanted, ofUnknownFormat }: Listing): void {
 }
 
 async function runForever(context: BatchContext, bell: Bell, over: AbortController, runtime: Runtime): Promise<void> {
-  const { spec, discovery, signal } = context;
-  const { trigger, notifications } = spec;
+  const { signal } = context;
   const intake = new Intake(context);
   const triggers = new Triggers(context, bell, () => intake.nudge());
+  const steering = new Steering(context, triggers, bell);
+  const failures: unknown[] = [];
+  const end = (error: unknown) => {
+    if (!signal.aborted) failures.push(error);
+    over.abort();
+  };
+
+  runtime.onSteering?.(steering);
+  const jobs = [steering.follow(), steering.listOnDemand(), keepLoading(context, triggers, intake, runtime, end)];
+  await Promise.all(jobs.map((job) => job.catch(end)));
+  runtime.onSteering?.(undefined);
+  await steering.close();
+  if (failures.length > 0) throw failures[0];
+}
+
+/** Runs the jobs that find and load files, until `end` has been told of a failure or the stream is stopped. */
+async function keepLoading(
+  context: BatchContext,
+  triggers: Triggers,
+  intake: Intake,
+  runtime: Runtime,
+  end: (error: unknown) => void,
+): Promise<void> {
+  const { spec, discovery, signal } = context;
+  const { trigger, notifications } = spec;
   // With events, files load while the first listing is still going.
   if (!notifications.useNotifications) await discovery.list();
 
@@ -95,13 +127,7 @@ async function runForever(context: BatchContext, bell: Bell, over: AbortControll
   if (spec.cleanup.cleanSource !== 'OFF') jobs.push(keepClean(context, signal));
 
   runtime.onIntake?.((notices) => intake.accept(notices));
-  const failures: unknown[] = [];
-  const end = (error: unknown) => {
-    if (!signal.aborted) failures.push(error);
-    over.abort();
-  };
   await Promise.all(jobs.map((job) => job.catch(end)));
   runtime.onIntake?.(undefined);
   await intake.close();
-  if (failures.length > 0) throw failures[0];
 }

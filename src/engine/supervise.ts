@@ -1,4 +1,4 @@
-import { sleepUntil } from '../concurrency.js';
+import { Bell } from '../concurrency.js';
 import type { StreamSpec } from '../config/stream.js';
 import type { Emit } from './events.js';
 import type { Overrides } from './open-stream.js';
@@ -15,7 +15,12 @@ export interface Supervision extends Runtime {
 }
 
 /** Runs a stream, and starts it again after a failure, ever more slowly. It never rejects: errors are events. */
-export async function superviseStream(spec: StreamSpec, supervision: Supervision, listener: Emit): Promise<void> {
+export async function superviseStream(
+  spec: StreamSpec,
+  supervision: Supervision,
+  listener: Emit,
+  retryNow = new Bell(),
+): Promise<void> {
   const { signal } = supervision;
   let { overrides } = supervision;
   let pause = FIRST_PAUSE;
@@ -45,7 +50,7 @@ export async function superviseStream(spec: StreamSpec, supervision: Supervision
       emit({ type: 'error', error, retryInMs });
       if (retryInMs === undefined) break;
       pause = Math.min(2 * pause, LONGEST_PAUSE);
-      await sleepUntil(Date.now() + retryInMs, signal);
+      await retryNow.waitUntil(Date.now() + retryInMs, signal);
     }
   }
   emit({ type: 'stopped' });

@@ -1,4 +1,4 @@
-import { type Bell, sleepUntil } from '../concurrency.js';
+import { Bell, sleepUntil } from '../concurrency.js';
 import { Batch, type BatchContext } from './batch.js';
 import { withinBytes } from './plan.js';
 
@@ -7,43 +7,50 @@ const PATIENCE = 30_000;
 
 /** When batches run. `bell` rings when a file falls due. */
 export class Triggers {
+  private readonly demand = new Bell();
+
   constructor(
     private readonly context: BatchContext,
     private readonly bell: Bell,
     private readonly afterBatch = () => {},
   ) {}
 
+  /** Has `every` run a batch without waiting for its time. */
+  fire(): void {
+    this.demand.ring();
+  }
+
   async asFilesArrive(): Promise<void> {
-    const { signal } = this.context;
+    const { ledger, signal } = this.context;
     while (!signal.aborted) {
       const { firstReadyAt } = this.backlog();
       if (await this.batch(Date.now())) continue;
       this.idle();
-      await this.bell.wait((firstReadyAt ?? Infinity) - Date.now(), signal);
+      await this.bell.wait(ledger.isPaused ? Infinity : (firstReadyAt ?? Infinity) - Date.now(), signal);
     }
   }
 
   /** At once, and then on multiples of the interval. After an overrun the next batch starts at once. */
   async every(interval: number): Promise<void> {
-    const { spec, discovery, signal } = this.context;
-    for (;;) {
+    const { spec, ledger, discovery, signal } = this.context;
+    for (let isDemanded = false; ; ) {
       const time = Math.floor(Date.now() / interval) * interval;
       this.backlog();
-      await this.batch(time);
+      await this.batch(isDemanded ? Date.now() : time);
       const { files } = this.backlog();
-      if (files === 0) this.idle();
-      await sleepUntil(time + interval, signal);
+      if (files === 0 || ledger.isPaused) this.idle();
+      isDemanded = await this.demand.waitUntil(time + interval, signal);
       if (signal.aborted) return;
       if (!spec.notifications.useNotifications && files < spec.batches.maxFilesPerTrigger) await discovery.list();
     }
   }
 
   async untilCaughtUp(): Promise<void> {
-    const { spec, signal, emit } = this.context;
+    const { spec, ledger, signal, emit } = this.context;
     const { settleTime } = spec.discovery;
     for (let waited = 0; ; ) {
       const { files, firstReadyAt, lastReadyAt } = this.backlog();
-      if (files === 0) break;
+      if (files === 0 || ledger.isPaused) break;
       // Files that were only just written wait for each other, so that they make one batch and one schema.
       const isFresh = files <= spec.batches.maxFilesPerTrigger && waited < settleTime;
       const wait = Math.max(0, ((isFresh ? lastReadyAt : firstReadyAt) ?? 0) - Date.now());
@@ -66,13 +73,14 @@ export class Triggers {
     this.idle();
   }
 
-  /** False if no file was due. */
+  /** False if no file was due, or the stream is paused. */
   private async batch(
     time: number,
     caps: { maxFilesPerTrigger: number; maxBytesPerTrigger?: number } = this.context.spec.batches,
   ): Promise<boolean> {
     const { spec, ledger, signal } = this.context;
     signal.throwIfAborted();
+    if (ledger.isPaused) return false;
     const due = ledger.index.due(caps.maxFilesPerTrigger, Date.now(), spec.batches.latestFirst);
     if (due.length === 0) return false;
     await new Batch(this.context, withinBytes(due, caps.maxBytesPerTrigger), time).run();

@@ -39,6 +39,8 @@ export interface Shape {
   key?: Shape;
   /** The widest of the simple types that files have stated. */
   type?: DataType;
+  /** The first file that had a value here. */
+  firstIn?: string;
 }
 
 export function emptyShape(): Shape {
@@ -80,14 +82,16 @@ export class Findings {
     return shape;
   }
 
-  merge(from: Shape, into = this.root): this {
+  merge(from: Shape, into = this.root, file?: string): this {
+    const firstIn = from.firstIn ?? file;
+    if (firstIn !== undefined && (from.seen || from.fields || from.element)) into.firstIn ??= firstIn;
     into.seen |= from.seen;
     if (from.valueTag) into.valueTag = from.valueTag;
     into.digits = Math.max(into.digits, from.digits);
     into.scale = Math.max(into.scale, from.scale);
-    for (const [key, shape] of from.fields ?? []) this.merge(shape, this.field(into, key));
-    if (from.element) this.merge(from.element, elementOf(into));
-    if (from.key) this.merge(from.key, keyOf(into));
+    for (const [key, shape] of from.fields ?? []) this.merge(shape, this.field(into, key), file);
+    if (from.element) this.merge(from.element, elementOf(into), file);
+    if (from.key) this.merge(from.key, keyOf(into), file);
     if (from.type) into.type = widest(into.type, from.type);
     return this;
   }

@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { type Emit, noEvents, PHASES } from '../engine/events.js';
-import type { StreamHandle } from '../engine/run-streams.js';
 import { agesOf, type StreamStatus } from '../engine/status.js';
+import type { StreamHandle } from '../engine/stream-handle.js';
 import { takeRequests } from '../storage/requests.js';
 
 const OUTCOMES = ['loaded', 'failed', 'missing', 'skipped'];

@@ -1,44 +1,57 @@
-import { fastify } from 'fastify';
+import { type FastifyInstance, fastify } from 'fastify';
+import { z } from 'zod';
 import type { Config } from '../config/file.js';
-import type { StreamHandle } from '../engine/run-streams.js';
+import type { StreamHandle } from '../engine/stream-handle.js';
 import { messageOf } from '../errors.js';
+import { guardMetrics, isPublic } from './access.js';
+import { api } from './api.js';
 import { metricsOf } from './metrics.js';
-import { requireToken } from './token.js';
+import { useSchemas } from './openapi.js';
 import { webhook } from './webhook.js';
 
 export interface Server {
   address: string;
+  warning?: string;
   close(): Promise<void>;
 }
 
-export async function serve({ host, port, token }: Config['http'], handles: StreamHandle[]): Promise<Server> {
+export function createApp(http: Config['http'], handles: StreamHandle[]): FastifyInstance {
   const app = fastify({ forceCloseConnections: true });
-  const streams = handles.map(({ status }) => status);
+  useSchemas(app);
+  app.register(probes, { handles, http });
+  app.register(api, { handles, http });
+  app.register(webhook, { handles, token: http.token });
+  return app;
+}
 
-  app.get('/healthz', async () => ({ status: 'ok' }));
+export async function serve(http: Config['http'], handles: StreamHandle[]): Promise<Server> {
+  const { host, port } = http;
+  const app = createApp(http, handles);
+  const address = await app.listen({ host, port }).catch((error) => {
+    throw new Error(`Cannot serve on ${host}:${port} (${messageOf(error)}). Change http.host or http.port.`);
+  });
+  const warning =
+    'http.token is not set, so actions are off, and anyone who reaches this port can read file names and schemas.';
+  return { address, warning: isPublic(http) ? warning : undefined, close: () => app.close() };
+}
 
-  app.get('/readyz', async (_, reply) => {
-    const notReady = streams.filter(({ state }) => state === 'starting' || state === 'failing').map(({ name }) => name);
+async function probes(app: FastifyInstance, { handles, http }: { handles: StreamHandle[]; http: Config['http'] }) {
+  // A restart cannot mend a store, so the only failure is no answer.
+  app.get('/healthz', { schema: { summary: 'Answers unless the process is stuck' } }, async () => ({ status: 'ok' }));
+
+  const readiness = z.object({ ready: z.boolean(), notReady: z.array(z.string()) });
+  const schema = { summary: 'Fails while a stream starts or fails', response: { 200: readiness, 503: readiness } };
+  app.get('/readyz', { schema }, async (_, reply) => {
+    const notReady = handles.flatMap(({ status: { state, name } }) =>
+      state === 'starting' || state === 'failing' ? name : [],
+    );
     return reply.code(notReady.length > 0 ? 503 : 200).send({ ready: notReady.length === 0, notReady });
   });
 
   const metrics = metricsOf(handles);
-  app.get('/metrics', async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()));
-
-  app.register(async (api) => {
-    if (token !== undefined) api.addHook('onRequest', requireToken(token));
-    api.get('/v1/streams', async () => ({ streams }));
-    api.get<{ Params: { name: string } }>('/v1/streams/:name', async ({ params }, reply) => {
-      return (
-        streams.find(({ name }) => name === params.name) ?? reply.code(404).send({ error: 'There is no such stream.' })
-      );
-    });
-  });
-
-  app.register(webhook, { handles, token });
-
-  const address = await app.listen({ host, port }).catch((error) => {
-    throw new Error(`Cannot serve on ${host}:${port} (${messageOf(error)}). Change http.host or http.port.`);
-  });
-  return { address, close: () => app.close() };
+  app.get(
+    '/metrics',
+    { schema: { summary: 'Metrics for Prometheus' }, onRequest: guardMetrics(http) },
+    async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()),
+  );
 }

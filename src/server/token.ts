@@ -3,12 +3,15 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 
 /** A hook that wants `token` as a bearer token, or with `inQuery` also as `?token=`. */
 export function requireToken(token: string, inQuery = false) {
-  return async ({ headers, query }: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    const given = inQuery ? (query as { token?: unknown }).token : undefined;
-    if (isSame(headers.authorization ?? '', `Bearer ${token}`) || (typeof given === 'string' && isSame(given, token)))
-      return;
+  return async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
+    const given = inQuery ? (request.query as { token?: unknown }).token : undefined;
+    if (hasToken(request, token) || (typeof given === 'string' && isSame(given, token))) return;
     await reply.code(401).header('www-authenticate', 'Bearer').send({ error: 'Send http.token as a bearer token.' });
   };
+}
+
+export function hasToken({ headers }: FastifyRequest, token: string | undefined): boolean {
+  return token !== undefined && isSame(headers.authorization ?? '', `Bearer ${token}`);
 }
 
 /** In constant time, whatever the lengths. */

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify';
-import type { StreamHandle } from '../engine/run-streams.js';
+import type { StreamHandle } from '../engine/stream-handle.js';
 import { parseMessage } from '../notifications/parse.js';
 import { requireToken } from './token.js';
 

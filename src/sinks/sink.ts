@@ -13,6 +13,8 @@ export interface TablePosition {
   version: number;
   /** The last batch of this stream that the table holds, or -1. */
   marker: number;
+  /** The table version that committed it. */
+  markerAt?: number;
 }
 
 export interface TableState extends TablePosition {

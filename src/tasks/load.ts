@@ -117,7 +117,7 @@ class Attempt {
     const { tally } = rows;
     if (tally.rows > 0) {
       this.checkSchema();
-      this.findings.merge(tally.findings.root);
+      this.findings.merge(tally.findings.root, this.findings.root, file.path);
     }
     const warnings = [...tally.warnings];
     if (pathPattern?.columns.some((key) => !partitions.has(key))) {
@@ -135,6 +135,7 @@ class Attempt {
       outcome: tally.rows > 0 ? 'loaded' : 'empty',
       rows: tally.rows,
       rescuedRows: tally.rescuedRows,
+      rescues: tally.rescues.counts,
       warnings,
     };
   }

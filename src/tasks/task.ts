@@ -1,3 +1,4 @@
+import type { RescueCount } from '../columns/rescue-tally.js';
 import type { RowRules } from '../columns/rows.js';
 import type { ReadContext } from '../formats/read.js';
 import type { Field } from '../schema/data-type.js';
@@ -32,7 +33,7 @@ export interface LoadTask {
 
 export type FileResult = SourceFile &
   (
-    | { outcome: 'loaded' | 'empty'; rows: number; rescuedRows: number; warnings: string[] }
+    | { outcome: 'loaded' | 'empty'; rows: number; rescuedRows: number; rescues: RescueCount[]; warnings: string[] }
     | { outcome: 'failed' | 'denied' | 'missing' | 'changed'; reason: string }
   );
 

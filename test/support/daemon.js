@@ -22,19 +22,38 @@ export function configFile(streams, http = { port: 0, token: TOKEN }) {
 }
 
 /** Runs a config, and returns once every stream is ready and has ended its first listing. */
-export async function daemon(config) {
-  const run = start(['run', config]);
+export async function daemon(config, options = undefined) {
+  const run = start(['run', config], options);
   await expect.poll(() => run.logs[0]?.address ?? run.stderr).toMatch(/^http:/);
   const { address } = run.logs[0];
   const headers = { authorization: `Bearer ${TOKEN}` };
   const streams = async () => (await (await fetch(`${address}/v1/streams`, { headers })).json()).streams;
   await expect
-    .poll(async () => (await streams()).every(({ state, listings }) => state === 'idle' && listings > 0) || run.stderr)
+    .poll(
+      async () =>
+        (await streams()).every(({ state, listings }) => /^(idle|paused)$/.test(state) && listings > 0) || run.stderr,
+    )
     .toBe(true);
   return Object.assign(run, {
     address,
     streams,
     first: async () => (await streams())[0],
+    get: async (path) => (await fetch(`${address}/v1/streams/${path}`, { headers })).json(),
+    async act(path, body) {
+      const init = { method: 'POST', headers: { ...headers, 'content-type': 'application/json' } };
+      const reply = await fetch(`${address}/v1/streams/${path}`, { ...init, body: JSON.stringify(body) });
+      return { status: reply.status, ...(await reply.json()) };
+    },
+    /** By series, without the prefix `longshore_` and the label of the stream `s`. */
+    async metrics() {
+      const lines = (await (await fetch(`${address}/metrics`)).text()).matchAll(/^longshore_(\S+) (\S+)$/gm);
+      const short = (series) =>
+        series
+          .replace(/,?stream="s",?/, '')
+          .replace('{}', '')
+          .replaceAll('"', '');
+      return Object.fromEntries([...lines].map(([, series, value]) => [short(series), Number(value)]));
+    },
     post: (name, event, init = { headers }) =>
       fetch(`${address}/v1/streams/${name}/events`, { method: 'POST', body: JSON.stringify(event), ...init }),
     stop() {

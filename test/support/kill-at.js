@@ -29,7 +29,7 @@ for (const { prototype } of [LocalStore, CloudStore]) {
 }
 
 const { apply } = FileIndex.prototype;
-FileIndex.prototype.apply = function (receipt, files) {
-  apply.call(this, receipt, files);
+FileIndex.prototype.apply = function (receipt, ...rest) {
+  apply.call(this, receipt, ...rest);
   reach(`after index ${receipt.batchId}`);
 };

@@ -77,6 +77,7 @@ function stateOf({ metadata, version, transactions, restores }: Snapshot, stream
     id: metadata?.id ?? null,
     version,
     marker,
+    markerAt: transactions.get(appId)?.at,
     schema: metadata ? parseSchemaString(metadata.schemaString) : [],
     markerIsVoid: transactions.get(voidIdOf(stream))?.version === marker,
     hasNamesake: [...transactions.keys()].some(

@@ -1,0 +1,104 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Sqlite } from './sqlite.js';
+
+export const FILE_STATES = ['pending', 'loaded', 'failed', 'missing', 'skipped'] as const;
+
+export interface FileStatus {
+  path: string;
+  state: (typeof FILE_STATES)[number];
+  reason: string | null;
+  /** It is no longer the version that was loaded. */
+  changed: boolean;
+  size: number;
+  modified: number;
+  rows: number | null;
+  rescuedRows: number | null;
+  batchId: number | null;
+}
+
+export interface DetailedStatus extends FileStatus {
+  details: {
+    discoveredAt: number | null;
+    /** When a batch last decided it. */
+    decidedAt: number | null;
+    tableVersion: number | null;
+    cleanedAt: number | null;
+    movedTo: string | null;
+  };
+}
+
+export interface FileQuery {
+  state?: FileStatus['state'];
+  /** Text that the path holds, with ASCII letters in any case. */
+  search?: string;
+  /** Only paths that sort after this one. */
+  after?: string;
+  limit?: number;
+}
+
+/** Rows looked at, and rows returned, between two turns of the event loop. Each takes a few milliseconds. */
+const [SCAN_ROWS, PAGE_ROWS] = [10_000, 500];
+
+// ?1 is the highest `need` that makes a file due, and ?2 the time.
+const STATE = `case
+  when need between 1 and ?1 then 'pending'
+  when outcome = 'loaded' then 'loaded'
+  when skip is not null or outcome = 'existing' then 'skipped'
+  when outcome = 'pending' then 'missing'
+  else outcome end`;
+
+const STATUS = `
+  select path, ${STATE} as state,
+    case
+      when need between 1 and ?1 then iif(ready_at > ?2, 'It may still be being written.', 'It waits for a batch.')
+      when outcome = 'loaded' then iif(version is decided_version or version is null, reason,
+        'It changed after it was loaded. The new content loads only with allowOverwrites.')
+      when skip is not null then skip
+      when outcome = 'existing' then 'It was there before the stream, and includeExistingFiles is false.'
+      when outcome = 'pending' then 'It was due again, but is no longer in the source.'
+      else reason end as reason,
+    outcome is 'loaded' and version is not decided_version and version is not null as changed,
+    size, modified, rows, rescued_rows as rescuedRows, batch_id as batchId,
+    json_object('discoveredAt', discovered, 'decidedAt', decided_at, 'cleanedAt', cleaned_at, 'movedTo', moved_to,
+      'tableVersion', iif(outcome = 'loaded', table_version, null)) as details
+  from files left join batches using (batch_id)`;
+
+/** The index's files, as users are shown them. */
+export class FileStatuses {
+  constructor(
+    private readonly database: Sqlite,
+    private readonly wanted: number,
+  ) {}
+
+  of(path: string): DetailedStatus | undefined {
+    return this.select('path = ?3', path)[0];
+  }
+
+  /** By path. SQLite blocks the thread, so a search goes a stretch at a time and lets other work in between. */
+  async *find({ state, search = '', after = '', limit = Infinity }: FileQuery): AsyncIterable<DetailedStatus> {
+    const among = state === 'failed' ? `outcome = 'failed' and` : '';
+    const pattern = `%${search.replace(/[\\%_]/g, '\\$&')}%`;
+    for (let from = after, left = limit; left > 0; await nextTurn()) {
+      const [{ last }] = this.database.all<{ last: string | null }>(
+        `select max(path) as last from (select path from files where ${among} path > ?1 order by path limit ${SCAN_ROWS})`,
+        from,
+      );
+      if (last === null) return;
+      const most = Math.min(left, PAGE_ROWS);
+      const page = this.select(
+        `${among} path > ?3 and path <= ?4 and path like ?5 escape '\\' and (?6 is null or ${STATE} = ?6)
+         order by path limit ?7`,
+        ...[from, last, pattern, state ?? null, most],
+      );
+      yield* page;
+      left -= page.length;
+      from = page.length === most ? page[most - 1].path : last;
+    }
+  }
+
+  private select(condition: string, ...parameters: (string | number | null)[]): DetailedStatus[] {
+    return this.database
+      .all<FileStatus & { details: string }>(`${STATUS} where ${condition}`, this.wanted, Date.now(), ...parameters)
+      .map((row) => ({ ...row, changed: Boolean(row.changed), details: JSON.parse(row.details) }));
+  }
+}

@@ -1,0 +1,25 @@
+import { FileIndex } from '../checkpoint/file-index.js';
+import type { StreamSpec } from '../config/stream.js';
+
+/** Holds a stream's index open from one start to the next, so that it can be read while a store is down. */
+export class IndexKeeper {
+  private kept: { streamId: string; index: FileIndex } | undefined;
+
+  constructor(private readonly spec: StreamSpec) {}
+
+  /** Undefined until the checkpoint has been read. */
+  get current(): FileIndex | undefined {
+    return this.kept?.index;
+  }
+
+  indexFor(streamId: string): FileIndex {
+    if (this.kept?.streamId !== streamId) this.close();
+    this.kept ??= { streamId, index: new FileIndex(this.spec.cacheDir, streamId, this.spec.discovery.allowOverwrites) };
+    return this.kept.index;
+  }
+
+  close(): void {
+    this.kept?.index.close();
+    this.kept = undefined;
+  }
+}

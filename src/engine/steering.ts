@@ -1,0 +1,77 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Backlog } from '../checkpoint/file-index.js';
+import { Bell, sleepUntil } from '../concurrency.js';
+import type { BatchContext } from './batch.js';
+import type { Ledger } from './ledger.js';
+import type { Triggers } from './triggers.js';
+
+const FOLLOW_INTERVAL = 2000;
+
+/** Lets an operator steer a running stream, from this process or through a receipt that another wrote. */
+export class Steering {
+  private readonly listingWanted = new Bell();
+  private announced: { batchId: number; backlog: Backlog };
+
+  constructor(
+    private readonly context: BatchContext,
+    private readonly triggers: Triggers,
+    /** Wakes the triggers. */
+    private readonly bell: Bell,
+  ) {
+    const { head, index } = context.ledger;
+    this.announced = { batchId: head.batchId, backlog: index.backlog() };
+  }
+
+  async act<T>(action: (ledger: Ledger) => Promise<T>): Promise<T> {
+    const result = await action(this.context.ledger);
+    this.announce();
+    return result;
+  }
+
+  list(): void {
+    this.listingWanted.ring();
+  }
+
+  /** A stream with no interval loads whatever it knows of, so there is only more to look for. */
+  trigger(): void {
+    if (this.context.spec.trigger.kind === 'processingTime') this.triggers.fire();
+    else this.list();
+  }
+
+  /** Takes in the receipts of other processes. While there are none, a round costs one request. */
+  async follow(): Promise<void> {
+    const { ledger, signal } = this.context;
+    for (;;) {
+      await sleepUntil(Date.now() + FOLLOW_INTERVAL, signal);
+      if (signal.aborted) return;
+      if (await ledger.isBehind(signal)) await ledger.exclusively(() => ledger.sync());
+      this.announce();
+    }
+  }
+
+  async listOnDemand(): Promise<void> {
+    const { discovery, signal } = this.context;
+    while ((await this.listingWanted.waitUntil(Infinity, signal)) && !signal.aborted) {
+      await discovery.list();
+      this.announce();
+    }
+  }
+
+  /** The next start shares the index, so actions that are under way have to end first. */
+  close(): Promise<void> {
+    return this.context.ledger.exclusively(async () => {});
+  }
+
+  private announce(): void {
+    const { ledger, emit, signal } = this.context;
+    if (signal.aborted) return;
+    const now = { batchId: ledger.head.batchId, backlog: ledger.index.backlog() };
+    if (now.batchId !== this.announced.batchId) {
+      emit({ type: 'paused', paused: ledger.isPaused });
+      emit({ type: 'problems', ...ledger.index.problems() });
+      this.bell.ring();
+    }
+    if (!isDeepStrictEqual(now, this.announced)) emit({ type: 'backlog', ...now.backlog });
+    this.announced = now;
+  }
+}

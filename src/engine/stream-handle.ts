@@ -1,0 +1,115 @@
+import type { FileIndex } from '../checkpoint/file-index.js';
+import { Bell } from '../concurrency.js';
+import type { StreamSpec } from '../config/stream.js';
+import { messageOf, Refusal } from '../errors.js';
+import type { Notice } from '../notifications/parse.js';
+import type { OpenStore } from '../storage/open.js';
+import { type Retry, retryFiles, setPaused } from './actions.js';
+import type { Emit, StreamEvent } from './events.js';
+import { IndexKeeper } from './index-keeper.js';
+import { inspect } from './inspect.js';
+import type { Ledger } from './ledger.js';
+import { initialStatus, type StreamStatus, updateStatus } from './status.js';
+import type { Steering } from './steering.js';
+import { type Runtime, runsForever } from './stream.js';
+import { type Supervision, superviseStream } from './supervise.js';
+
+/** One stream of a process, through its failures and restarts. */
+export class StreamHandle {
+  readonly status: StreamStatus;
+  /** Resolves once the stream takes events, or has failed to. */
+  readonly started: Promise<void>;
+  /** Told of each event, once `status` reflects it. */
+  readonly listeners = new Set<Emit>();
+  private readonly indexes: IndexKeeper;
+  private readonly restart = new Bell();
+  private markStarted = () => {};
+  private intake: Parameters<NonNullable<Runtime['onIntake']>>[0];
+  private steering: Steering | undefined;
+
+  constructor(
+    readonly spec: StreamSpec,
+    private readonly openStore: OpenStore,
+    private readonly listener: (status: StreamStatus, event: StreamEvent) => void,
+  ) {
+    this.status = initialStatus(spec);
+    this.indexes = new IndexKeeper(spec);
+    this.started = new Promise((resolve) => {
+      this.markStarted = resolve;
+    });
+  }
+
+  readonly emit: Emit = (event) => {
+    if (event.type === 'paused' && event.paused === this.status.paused) return;
+    if (event.type === 'error' || event.type === 'stopped') this.markStarted();
+    updateStatus(this.status, event);
+    this.listener(this.status, event);
+    for (const listener of this.listeners) listener(event);
+  };
+
+  /** What this process last knew. Reading it asks no store. */
+  get index(): FileIndex {
+    const { current } = this.indexes;
+    if (current) return current;
+    throw new Error(`The stream has not been able to read its checkpoint yet. ${this.status.error ?? ''}`.trim());
+  }
+
+  /** Resolves once the events' files are filtered out or in the checkpoint. */
+  async accept(notices: Notice[]): Promise<void> {
+    if (!this.intake) throw new Error(`The stream ${this.spec.name} is not running.`);
+    await this.intake(notices).catch((error) => {
+      if (this.intake)
+        this.emit({
+          type: 'warning',
+          message: `Some events were not acknowledged, and will come again. ${messageOf(error)}`,
+        });
+      throw error;
+    });
+  }
+
+  setPaused(paused: boolean): Promise<boolean> {
+    return this.act((ledger) => setPaused(ledger, paused));
+  }
+
+  retry(paths?: string[]): Promise<Retry> {
+    return this.act((ledger) => retryFiles(ledger, paths));
+  }
+
+  /** A failing stream starts again at once, which both lists and loads. */
+  demand(what: 'trigger' | 'list'): void {
+    if (!runsForever(this.spec))
+      throw new Refusal('The stream runs only once. Start the process again to run it again.');
+    if (what === 'trigger' && this.status.paused) throw new Refusal('The stream is paused. Resume it first.');
+    this.steering?.[what]();
+    if (this.status.state === 'failing') this.restart.ring();
+  }
+
+  run(supervision: Supervision): Promise<void> {
+    const runtime: Partial<Runtime> = {
+      indexes: this.indexes,
+      onIntake: (intake) => {
+        this.intake = intake;
+        this.markStarted();
+      },
+      onSteering: (steering) => {
+        this.steering = steering;
+      },
+    };
+    return superviseStream(this.spec, { ...supervision, ...runtime }, this.emit, this.restart);
+  }
+
+  close(): void {
+    this.indexes.close();
+  }
+
+  /** A stream that is not running is steered as the command line would, so a failing source does not prevent a pause. */
+  private act<T>(action: (ledger: Ledger) => Promise<T>): Promise<T> {
+    if (this.steering) return this.steering.act(action);
+    return inspect(this.spec, this.openStore, async ({ ledger }) => {
+      const result = await action(ledger);
+      this.emit({ type: 'paused', paused: ledger.isPaused });
+      this.restart.ring();
+      return result;
+    });
+  }
+}

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { FILE_STATES } from '../checkpoint/file-statuses.js';
+import { RESCUE_REASONS } from '../columns/rescue-tally.js';
+import { STREAM_STATES } from '../engine/status.js';
+
+// What the API takes and gives. Requests are checked against these, and /openapi.json is made from them.
+
+const [text, number] = [z.string(), z.number()];
+const time = z.iso.datetime();
+const millis = number.describe('Milliseconds since 1970.');
+const numbers = <Key extends string>(...keys: Key[]) =>
+  Object.fromEntries(keys.map((key) => [key, number])) as Record<Key, z.ZodNumber>;
+const nextCursor = text.nullable().describe('Pass it as cursor to get the next page. Null on the last.');
+const limit = z.coerce.number().int().min(1).max(1000).default(100);
+
+export const failure = z.object({ error: text });
+export const streamName = z.object({ name: text });
+export const historyQuery = z.strictObject({ limit, cursor: text.regex(/^\d{1,15}$/).optional() });
+
+export const stream = z.object({
+  name: text,
+  id: text.nullable(),
+  source: text,
+  table: text,
+  state: z.enum(STREAM_STATES),
+  paused: z.boolean(),
+  error: text.nullable().describe('Null once the stream has recovered.'),
+  lastError: z.object({ message: text, time: millis }).nullable(),
+  queueError: text.nullable(),
+  approximateQueueSize: number.nullable().describe('Known for SQS and Azure queues.'),
+  ...numbers('numFilesOutstanding', 'numBytesOutstanding', 'oldestPendingAgeSeconds'),
+  oldestPendingAt: millis.nullable(),
+  lastArrivalAt: millis.nullable(),
+  lastArrivalAgeSeconds: number.nullable(),
+  ...numbers('listings', 'batches', 'files', 'bytes', 'rows', 'rescuedRows', 'missingFiles', 'cleanedFiles'),
+  ...numbers('cleanupFailures', 'filesMissedByEvents', 'failedFiles', 'skippedFiles', 'changedFiles'),
+  events: z.record(text, number),
+  lastBatch: z
+    .object({
+      ...numbers('batchId', 'files', 'bytes', 'rows', 'rescuedRows', 'durationMs'),
+      time: millis,
+      newColumns: z.array(text),
+      tableVersion: number.nullable(),
+    })
+    .nullable(),
+});
+
+const rates = numbers('numInputRows', 'inputRowsPerSecond', 'processedRowsPerSecond');
+
+export const batch = z.object({
+  id: text.nullable(),
+  runId: text.nullable(),
+  name: text,
+  timestamp: time.describe('When the batch began.'),
+  ...numbers('batchId', 'batchDuration'),
+  ...rates,
+  durationMs: z.object(numbers('addBatch', 'triggerExecution')),
+  stateOperators: z.array(z.never()),
+  sources: z.array(
+    z.object({
+      description: text,
+      startOffset: number.nullable(),
+      endOffset: number,
+      ...rates,
+      metrics: z.object({ numFilesOutstanding: text, numBytesOutstanding: text }),
+    }),
+  ),
+  sink: z.object({ description: text, numOutputRows: number }),
+  ...numbers('numFiles', 'numBytes', 'numFailedFiles', 'numRescuedRows'),
+  newColumns: z.array(text),
+  tableVersion: number.nullable(),
+  latencyMs: number.nullable().describe("From the oldest file's modification time to the batch's receipt."),
+});
+
+export const batches = z.object({ batches: z.array(batch), nextCursor });
+
+export const fileQuery = z.strictObject({
+  state: z.enum(FILE_STATES).optional(),
+  search: text.max(1024).optional().describe('Text that the path holds, with ASCII letters in any case.'),
+  limit,
+  cursor: z.base64url().optional(),
+});
+
+export const file = z.object({
+  path: text.describe('Below the source.'),
+  size: number,
+  create_time: time,
+  discovery_time: time.nullable(),
+  processed_time: time.nullable(),
+  commit_time: time.nullable(),
+  archive_time: time.nullable(),
+  archive_mode: z.enum(['MOVE', 'DELETE']).nullable(),
+  move_location: text.nullable(),
+  source_id: text,
+  flow_name: text,
+  ingestion_state: z.enum(['INGESTED', 'SKIPPED_CORRUPTED', 'SKIPPED_MISSING']).nullable(),
+  state: z.enum(FILE_STATES),
+  reason: text.nullable(),
+  changed: z.boolean(),
+  rows: number.nullable(),
+  rescued_rows: number.nullable(),
+  batch_id: number.nullable(),
+  table_version: number.nullable(),
+});
+
+export const files = z.object({ files: z.array(file), nextCursor });
+
+export const schemas = z.object({
+  schemas: z.array(
+    z.object({
+      ...numbers('version', 'batchId'),
+      time,
+      tableVersion: number.nullable(),
+      added: z.array(z.object({ column: text, type: text, file: text.nullable() })),
+      schema: text.describe('As DDL.'),
+    }),
+  ),
+  nextCursor,
+});
+
+export const rescued = z.object({
+  rescued: z.array(
+    z.object({
+      column: text.nullable().describe('Null for the sum of those past the limit on columns.'),
+      reason: z.enum(RESCUE_REASONS),
+      count: number,
+      lastSeen: time,
+      samples: z.array(z.object({ file: text, value: text })),
+    }),
+  ),
+});
+
+export const retryRequest = z
+  .strictObject({ paths: z.array(text).optional().describe('By default, every failed file.') })
+  .nullish();
+export const retried = z.object({ retried: number, notFailed: z.array(text) });
+export const pauseResult = z.object({ paused: z.boolean(), changed: z.boolean() });
+export const accepted = z.object({ accepted: z.literal(true) });

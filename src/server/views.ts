@@ -1,0 +1,85 @@
+import type { z } from 'zod';
+import type { DetailedStatus } from '../checkpoint/file-statuses.js';
+import type { BatchEntry } from '../checkpoint/history.js';
+import { MAIN } from '../checkpoint/receipt.js';
+import { agesOf, type StreamStatus } from '../engine/status.js';
+import type * as schemas from './schemas.js';
+
+// The engine's records under the names that users of Spark and Auto Loader know.
+
+export const iso = (time: number) => new Date(time).toISOString();
+const isoOrNull = (time: number | null) => (time === null ? null : iso(time));
+
+export function streamView(status: StreamStatus): z.infer<typeof schemas.stream> {
+  return { ...status, ...agesOf(status, Date.now()) };
+}
+
+export function batchView({ id, name, source, table }: StreamStatus, it: BatchEntry): z.infer<typeof schemas.batch> {
+  const duration = it.decidedAt - it.startedAt;
+  const perSecond = (ms: number) => (ms > 0 ? (1000 * it.rows) / ms : 0);
+  const rates = {
+    numInputRows: it.rows,
+    inputRowsPerSecond: perSecond(it.previous ? it.decidedAt - it.previous.decidedAt : 0),
+    processedRowsPerSecond: perSecond(duration),
+  };
+  return {
+    id,
+    runId: it.runId,
+    name,
+    timestamp: iso(it.startedAt),
+    batchId: it.batchId,
+    batchDuration: duration,
+    ...rates,
+    durationMs: { addBatch: it.loadMs, triggerExecution: duration },
+    stateOperators: [],
+    sources: [
+      {
+        description: `CloudFilesSource[${source}]`,
+        startOffset: it.previous?.batchId ?? null,
+        endOffset: it.batchId,
+        ...rates,
+        metrics: { numFilesOutstanding: String(it.backlog.files), numBytesOutstanding: String(it.backlog.bytes) },
+      },
+    ],
+    sink: { description: `DeltaSink[${table}]`, numOutputRows: it.rows },
+    numFiles: it.files,
+    numBytes: it.bytes,
+    numFailedFiles: it.failedFiles,
+    numRescuedRows: it.rescuedRows,
+    newColumns: it.newColumns,
+    tableVersion: it.tableVersion,
+    latencyMs: it.latencyMs,
+  };
+}
+
+const INGESTION_STATES = {
+  loaded: 'INGESTED',
+  failed: 'SKIPPED_CORRUPTED',
+  missing: 'SKIPPED_MISSING',
+  pending: null,
+  skipped: null,
+} as const;
+
+export function fileView(stream: string, { details, ...it }: DetailedStatus): z.infer<typeof schemas.file> {
+  return {
+    path: it.path,
+    size: it.size,
+    create_time: iso(it.modified),
+    discovery_time: isoOrNull(details.discoveredAt),
+    processed_time: isoOrNull(details.decidedAt),
+    commit_time: it.state === 'loaded' ? isoOrNull(details.decidedAt) : null,
+    archive_time: isoOrNull(details.cleanedAt),
+    archive_mode: details.cleanedAt === null ? null : details.movedTo === null ? 'DELETE' : 'MOVE',
+    move_location: details.movedTo,
+    source_id: MAIN,
+    flow_name: stream,
+    ingestion_state: INGESTION_STATES[it.state],
+    state: it.state,
+    reason: it.reason,
+    changed: it.changed,
+    rows: it.rows,
+    rescued_rows: it.rescuedRows,
+    batch_id: it.batchId,
+    table_version: details.tableVersion,
+  };
+}
