@@ -1,4 +1,5 @@
 import { type RescueCount, RescueTally } from '../columns/rescue-tally.js';
+import { ConfigError } from '../errors.js';
 import { type Addition, additions } from '../schema/additions.js';
 import { formatSchema } from '../schema/ddl.js';
 import { type BatchProgress, type FileRecord, MAIN, type Receipt, totalsOf } from './receipt.js';
@@ -73,6 +74,23 @@ export class History {
 
   schemas(window: Window): SchemaVersion[] {
     return this.entries('schemas', 'version', window);
+  }
+
+  /** A stream only ever adds columns, so that is all that two versions differ by. `to` defaults to the newest. */
+  schemaDiff(from: number, to?: number): { from: number; to: number; added: Addition[] } {
+    const versions = this.schemas({}).reverse();
+    const last = to ?? versions.length;
+    if (from > last || last > versions.length) {
+      throw new ConfigError(`The schema's versions end at ${versions.length}, and the earlier of two comes first.`);
+    }
+    return { from, to: last, added: versions.slice(from, last).flatMap(({ added }) => added) };
+  }
+
+  totals(): { batches: number; files: number; rows: number; rescuedRows: number } {
+    return this.database.all<ReturnType<History['totals']>>(
+      `select count(*) as batches, total(entry->>'files') as files, total(entry->>'rows') as rows,
+         total(entry->>'rescuedRows') as rescuedRows from batches`,
+    )[0];
   }
 
   /** The most frequent first, each with its newest samples. */

@@ -53,10 +53,51 @@ command('query <table> <sql>', 'run SQL on a Delta table, which is named t')
   .option('--config <file>', "reach the table with this config's storage settings")
   .action(async (table, sql, flags) => (await import('./query.js')).query(table, sql, flags));
 
-withStreamFlags(command('files <target> [table]', "list each file's state and reason"))
-  .usage('[options] TABLE | CONFIG.yaml | SOURCE TABLE')
+/** For a command about streams that exist. `before` names the arguments that come first. */
+function streamCommand(name: string, description: string, before = ''): Command {
+  return withStreamFlags(
+    command(`${name} ${before && `<${before.toLowerCase()}> `}<target> [table]`, description),
+  ).usage(`[options] ${before && `${before} `}(TABLE | CONFIG.yaml | SOURCE TABLE)`);
+}
+
+streamCommand('status', 'show whether each stream is keeping up').action(async (first, second, flags) =>
+  finish(await (await import('./status.js')).status({ first, second, ...flags })),
+);
+
+streamCommand('files', "list each file's state and reason")
   .option('--state <state>', 'only pending, loaded, failed, missing or skipped files')
-  .action(async (target, table, flags) => (await import('./files.js')).files(target, table, flags));
+  .action(async (first, second, flags) => (await import('./files.js')).files({ first, second, ...flags }));
+
+streamCommand('explain', 'say what became of one file, and why', 'PATH').action(async (path, first, second, flags) =>
+  finish(await (await import('./explain.js')).explain(path, { first, second, ...flags })),
+);
+
+streamCommand('schema', 'show each version of the schema, and the file that brought each column')
+  .option('--diff <from[..to]>', 'show what was added between two versions, or since one')
+  .action(async (first, second, flags) =>
+    finish(await (await import('./schema.js')).schema({ first, second, ...flags }, flags.diff)),
+  );
+
+streamCommand('audit', 'compare the source, the receipts and the table, and fail on any difference')
+  .option('--grace <interval>', 'pass over pending files younger than this, such as "10 minutes"')
+  .action(async (first, second, flags) =>
+    finish(await (await import('./audit.js')).audit({ first, second, ...flags }, flags.grace)),
+  );
+
+streamCommand('retry', 'make failed files due again')
+  .option('--path <path>', 'only this file; may be repeated', collect)
+  .action(async (first, second, flags) =>
+    finish(await (await import('./actions.js')).retry({ first, second, ...flags }, flags.path)),
+  );
+
+for (const [action, description] of [
+  ['pause', 'stop loading, in every process, until resumed'],
+  ['resume', 'end a pause'],
+]) {
+  streamCommand(action, description).action(async (first, second, flags) =>
+    finish(await (await import('./actions.js')).pause({ first, second, ...flags }, action === 'pause')),
+  );
+}
 
 command('preview <source>', 'show the schema, the first rows, and what would be rescued or skipped; write nothing')
   .option('-o, --option <key=value>', 'an option, as for load', collect)

@@ -13,6 +13,16 @@ export function megabytes(bytes: number): string {
   return (bytes / 1e6).toFixed(bytes < 1e5 ? 3 : 1);
 }
 
+export function ago(seconds: number): string {
+  const units = [
+    [86_400, 'day'],
+    [3600, 'hour'],
+    [60, 'minute'],
+  ] as const;
+  const [size, unit] = units.find(([it]) => seconds >= 2 * it) ?? [1, 'second'];
+  return `${count(Math.round(seconds / size), unit)} ago`;
+}
+
 export async function print(text: string): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, 'drain');
 }

@@ -108,6 +108,13 @@ export class Discovery {
     return { paths: files.map(({ key }) => key), fresh };
   }
 
+  /** Looks at one file, even where no listing would. False if it is not there. */
+  async lookAt(key: string): Promise<boolean> {
+    const file = await this.stat(key);
+    if (file) this.offer([this.sight(file)]);
+    return file !== undefined;
+  }
+
   /** Lists again and again, more rarely while nothing is new, and watches a local folder besides. */
   async follow(): Promise<void> {
     const stopWatching = isLocal(this.store.url) ? await this.watch() : undefined;

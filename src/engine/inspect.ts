@@ -3,14 +3,14 @@ import type { FileStatus } from '../checkpoint/file-statuses.js';
 import { MAIN, type SourceRecord } from '../checkpoint/receipt.js';
 import { ReceiptLog } from '../checkpoint/receipt-log.js';
 import type { StreamSpec } from '../config/stream.js';
-import { Discovery } from '../discovery/discovery.js';
+import { Discovery, type Listing } from '../discovery/discovery.js';
 import { messageOf, Refusal } from '../errors.js';
 import type { Location } from '../storage/location.js';
 import type { OpenStore } from '../storage/open.js';
 import { Ledger } from './ledger.js';
 import { checkName, openStores, otherSource, type StreamStores } from './open-stream.js';
 
-type Warn = (message: string) => void;
+export type Warn = (message: string) => void;
 
 /** A stream as its checkpoint has it, opened beside whatever process runs it. Opening writes nothing but the cache. */
 export class Inspection {
@@ -50,6 +50,10 @@ export class Inspection {
     );
   }
 
+  list(warn: Warn): Promise<Listing> {
+    return this.discovery(warn).list();
+  }
+
   discovery(warn: Warn): Discovery {
     // A warning about one file is that file's reason in the result.
     const onWarning = (message: string, path?: string) => path === undefined && warn(message);
@@ -75,13 +79,10 @@ export async function inspect<T>(
 export async function* fileStatuses(spec: StreamSpec, openStore: OpenStore, warn: Warn): AsyncIterable<FileStatus> {
   const inspection = await Inspection.open(spec, openStore);
   try {
-    await inspection
-      .discovery(warn)
-      .list()
-      .catch((error) => {
-        if (!inspection.hasBegun) throw error;
-        warn(`Only files that were decided are shown. ${messageOf(error)}`);
-      });
+    await inspection.list(warn).catch((error) => {
+      if (!inspection.hasBegun) throw error;
+      warn(`Only files that were decided are shown. ${messageOf(error)}`);
+    });
     for await (const { details: _, ...status } of inspection.index.statuses.find({})) yield status;
   } finally {
     inspection.index.close();

@@ -76,7 +76,10 @@ export function initialStatus({ name, source, pattern = '', table }: StreamSpec)
 }
 
 /** In seconds. The first is 0 when nothing is pending, and the second null until the checkpoint has been read. */
-export function agesOf({ oldestPendingAt, lastArrivalAt }: StreamStatus, now: number) {
+export function agesOf(
+  { oldestPendingAt, lastArrivalAt }: Pick<StreamStatus, 'oldestPendingAt' | 'lastArrivalAt'>,
+  now: number,
+) {
   const since = (time: number) => Math.max(0, now - time) / 1000;
   return {
     oldestPendingAgeSeconds: since(oldestPendingAt ?? now),

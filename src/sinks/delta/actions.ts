@@ -24,14 +24,14 @@ export interface AddFile {
   modificationTime: number;
   dataChange: boolean;
   stats?: string;
-  deletionVector?: object | null;
+  deletionVector?: { cardinality?: number } | null;
 }
 
 export interface Action {
   protocol?: Protocol | null;
   metaData?: Metadata | null;
   add?: AddFile | null;
-  remove?: { path: string } | null;
+  remove?: { path: string; dataChange?: boolean } | null;
   txn?: { appId: string; version: number; lastUpdated?: number } | null;
   commitInfo?: { operation?: string; operationParameters?: Record<string, unknown>; [more: string]: unknown } | null;
 }

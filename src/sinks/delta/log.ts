@@ -45,6 +45,8 @@ export class Snapshot {
 /** Keeps a snapshot up to date with a table's log. */
 export class DeltaLog {
   snapshot = new Snapshot();
+  /** From here on the log had every commit, when it was last listed. */
+  firstCommit = 0;
   /** The commit that the snapshot ends with. */
   private lastCommit: Buffer | undefined;
 
@@ -68,7 +70,7 @@ export class DeltaLog {
   /** Takes in a commit that was just written as the next version. */
   advance(body: Buffer): void {
     const version = this.snapshot.version + 1;
-    this.snapshot.apply(version, this.parse(version, body));
+    this.snapshot.apply(version, parseCommit(this.store, version, body));
     this.lastCommit = body;
   }
 
@@ -83,6 +85,7 @@ export class DeltaLog {
     const latest = [...commits, ...checkpoints.keys()].reduce((a, b) => Math.max(a, b), -1);
     let oldest = latest;
     while (commits.has(oldest)) oldest--;
+    this.firstCommit = oldest + 1;
     const starts = [-1, ...checkpoints.keys()].filter((version) => version >= oldest).sort((a, b) => a - b);
     const start = starts.findLast((version) => version <= since) ?? starts[0] ?? -1;
 
@@ -118,18 +121,16 @@ export class DeltaLog {
     }
     return { commits, checkpoints };
   }
+}
 
-  private parse(version: number, body: Buffer): Action[] {
-    try {
-      return body
-        .toString()
-        .split('\n')
-        .filter((line) => line.trim())
-        .map((line) => JSON.parse(line));
-    } catch {
-      throw new Refusal(
-        `${this.store.url}${entryKey(LOG_FOLDER, version)} is not valid JSON. Restore it from a backup.`,
-      );
-    }
+export function parseCommit(store: ObjectStore, version: number, body: Buffer): Action[] {
+  try {
+    return body
+      .toString()
+      .split('\n')
+      .filter((line) => line.trim())
+      .map((line) => JSON.parse(line));
+  } catch {
+    throw new Refusal(`${store.url}${entryKey(LOG_FOLDER, version)} is not valid JSON. Restore it from a backup.`);
   }
 }

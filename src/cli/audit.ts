@@ -1,0 +1,35 @@
+import { type Audit, audit as auditStream } from '../engine/audit.js';
+import { ConfigError } from '../errors.js';
+import { interval } from '../option-values.js';
+import { Exit } from './exit.js';
+import { forEachStream, type Target } from './targets.js';
+import { count } from './text.js';
+
+const FINDINGS_SHOWN = 100;
+
+export function audit(target: Target, grace: string | undefined): Promise<number> {
+  const { data = 0, error } = interval.optional().safeParse(grace);
+  if (error) throw new ConfigError(`--grace: ${error.issues[0].message}.`);
+  return forEachStream(target, {
+    run: (inspection) => auditStream(inspection, data),
+    describe,
+    exitStatus: (it) => (it.findings.length > 0 ? Exit.failure : it.failedFiles > 0 ? Exit.filesFailed : Exit.done),
+  });
+}
+
+function describe({ findings, ...it }: Audit): string[] {
+  const checked = `${count(it.loadedFiles, 'loaded file')}, ${count(it.rows, 'row')} and ${count(it.parts, 'part')}`;
+  const notes: [number, string, string][] = [
+    [findings.length - FINDINGS_SHOWN, 'more finding', 'shown with --json'],
+    [it.failedFiles, 'file', 'failed, and not in the table'],
+    [it.missingFiles, 'file', 'deleted before it could be read'],
+    [it.recentFiles, 'file', 'pending, within --grace'],
+    [it.compactedParts, 'part', 'compacted by another engine'],
+    [it.untraceableParts, 'part', "not checked, as the table's log no longer says what replaced it"],
+  ];
+  return [
+    `Checked ${checked}: ${findings.length > 0 ? count(findings.length, 'finding') : 'no findings'}.`,
+    ...findings.slice(0, FINDINGS_SHOWN).map(({ kind, path, detail }) => `  ${kind}  ${path}  ${detail}`),
+    ...notes.flatMap(([number, noun, note]) => (number > 0 ? `  ${count(number, noun)}: ${note}.` : [])),
+  ];
+}

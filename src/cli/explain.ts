@@ -1,0 +1,34 @@
+import { existsSync } from 'node:fs';
+import { type Explanation, explain as explainFile } from '../engine/explain.js';
+import { canonicalUrl, isLocal } from '../storage/location.js';
+import { forEachStream, type Target, warn } from './targets.js';
+import { count } from './text.js';
+
+export function explain(path: string, target: Target): Promise<number> {
+  return forEachStream(target, {
+    run: (inspection) => explainFile(inspection, located(path, inspection.spec.source.url), warn),
+    describe,
+  });
+}
+
+/** A shell completes paths from the working folder, so those are taken too where they lead into the source. */
+function located(path: string, root: string): string {
+  if (!isLocal(root) || !isLocal(path) || existsSync(root + path)) return path;
+  const at = path.lastIndexOf('/') + 1;
+  // Only the folder is resolved: the file may be a link to somewhere else.
+  const whole = `${canonicalUrl(path.slice(0, at) || '.', process.cwd())}/${path.slice(at)}`;
+  return whole.startsWith(root) ? whole : path;
+}
+
+function describe(it: Explanation): string[] {
+  const when = it.decidedAt ? ` at ${new Date(it.decidedAt).toISOString()}` : '';
+  const rows = `${count(it.rows ?? 0, 'row')}, ${it.rescuedRows ?? 0} rescued`;
+  const lines = [
+    it.state === 'loaded' && `Batch ${it.batchId} loaded it${when}, into table version ${it.tableVersion}: ${rows}.`,
+    it.state === 'failed' && `Batch ${it.batchId} tried it${when}. It loads if it changes, or after "longshore retry".`,
+    it.reason,
+    it.newColumns.length > 0 && `It brought the columns ${it.newColumns.join(', ')}.`,
+    it.isInSource === false && it.state !== 'absent' && 'It is no longer in the source.',
+  ];
+  return [`${it.path} is ${it.state}.`, ...lines.flatMap((line) => (line ? `  ${line}` : []))];
+}

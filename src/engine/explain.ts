@@ -1,0 +1,54 @@
+import type { DetailedStatus, FileStatus } from '../checkpoint/file-statuses.js';
+import { fileFilter } from '../discovery/filter.js';
+import { messageOf } from '../errors.js';
+import type { Inspection, Warn } from './inspect.js';
+
+export interface Explanation extends Partial<Omit<FileStatus, 'state'>>, Partial<DetailedStatus['details']> {
+  path: string;
+  state: FileStatus['state'] | 'absent';
+  reason: string | null;
+  /** Null if the source could not be asked. */
+  isInSource: boolean | null;
+  /** Those that this file brought. */
+  newColumns: string[];
+}
+
+/** What became of one file, given below the source or as a whole location. It lists nothing, so it is quick on any source. */
+export async function explain(inspection: Inspection, given: string, warn: Warn): Promise<Explanation> {
+  const { spec, index } = inspection;
+  const root = spec.source.url;
+  const path = given.startsWith(root) ? given.slice(root.length) : given;
+  const absent = (reason: string): Explanation => ({
+    path,
+    state: 'absent',
+    reason,
+    isInSource: false,
+    newColumns: [],
+  });
+  if (/^(\/|\w+:\/\/)|(^|\/)\.\.(\/|$)/.test(path)) return absent(`It is outside the source, ${root}.`);
+
+  const isInSource = await inspection
+    .discovery(warn)
+    .lookAt(path)
+    .catch((error) => {
+      if (!index.statuses.of(path)) throw error;
+      warn(`Only what was decided is shown. ${messageOf(error)}`);
+      return null;
+    });
+  const status = index.statuses.of(path);
+  if (!status) {
+    const skip = fileFilter(spec)({ key: path, size: 1, modified: Date.now(), version: '' });
+    const outlook = skip ? `If it arrived now, it would be skipped. ${skip}` : 'If it arrived now, it would load.';
+    return absent(`There is no such file in ${root}, and no receipt speaks of it. ${outlook}`);
+  }
+  const { details, ...rest } = status;
+  const isHeld = status.state === 'pending' && inspection.hasBegun && inspection.ledger.isPaused;
+  const added = index.history.schemas({}).flatMap((version) => version.added);
+  return {
+    ...rest,
+    ...(isHeld && { reason: 'The stream is paused.' }),
+    ...details,
+    isInSource,
+    newColumns: added.filter(({ file }) => file === path).map(({ column }) => column),
+  };
+}

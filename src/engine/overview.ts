@@ -1,0 +1,46 @@
+import type { BatchEntry } from '../checkpoint/history.js';
+import { messageOf } from '../errors.js';
+import type { Inspection, Warn } from './inspect.js';
+import { agesOf } from './status.js';
+
+/** How a stream stands by its checkpoint and a fresh listing, whether or not anything runs it. */
+export interface Overview extends ReturnType<typeof agesOf> {
+  source: string;
+  table: string;
+  state: 'new' | 'paused' | 'behind' | 'caughtUp' | 'unknown';
+  /** Why the source could not be listed. Then only what was decided is known. */
+  error: string | null;
+  numFilesOutstanding: number;
+  numBytesOutstanding: number;
+  failedFiles: number;
+  changedFiles: number;
+  skippedFiles: number;
+  /** Since the stream began. */
+  totals: { batches: number; files: number; rows: number; rescuedRows: number };
+  lastBatch: BatchEntry | null;
+}
+
+export async function overview(inspection: Inspection, warn: Warn): Promise<Overview> {
+  const { spec, index, hasBegun } = inspection;
+  const { skipped, error } = await inspection.list(warn).then(
+    (listing) => ({ skipped: listing.skipped, error: null }),
+    (cause) => ({ skipped: 0, error: messageOf(cause) }),
+  );
+  const { files, bytes, oldestAt, lastArrivalAt } = index.backlog();
+  const { failed, changed } = index.problems();
+  const pace = error !== null ? 'unknown' : files > 0 ? 'behind' : 'caughtUp';
+  return {
+    source: spec.source.url + (spec.pattern ?? ''),
+    table: spec.table.url,
+    state: !hasBegun ? 'new' : inspection.ledger.isPaused ? 'paused' : pace,
+    error,
+    numFilesOutstanding: files,
+    numBytesOutstanding: bytes,
+    ...agesOf({ oldestPendingAt: oldestAt, lastArrivalAt }, Date.now()),
+    failedFiles: failed,
+    changedFiles: changed,
+    skippedFiles: skipped,
+    totals: index.history.totals(),
+    lastBatch: index.history.batches({ limit: 1 })[0] ?? null,
+  };
+}

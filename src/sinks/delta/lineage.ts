@@ -1,0 +1,91 @@
+import { readEntries } from '../../storage/sequence.js';
+import type { ObjectStore } from '../../storage/store.js';
+import type { Action, AddFile } from './actions.js';
+import { DeltaLog, LOG_FOLDER, parseCommit } from './log.js';
+
+export interface Removal {
+  version: number;
+  operation: string;
+  /** Null if the statistics do not tell. */
+  rowsLost: number | null;
+  /** It claimed to change no data, as a compaction does. */
+  isRearrangement: boolean;
+  keys: string[];
+}
+
+/** What became of some data files of a table, as far as the log still tells. */
+export class Lineage {
+  /** The table's files now, by key. One that is there under several spellings has several entries. */
+  readonly live = new Map<string, AddFile[]>();
+  /** The commits before this one have been cleaned up. */
+  firstVersion = 0;
+  readonly addedTwice = new Set<string>();
+  readonly removed = new Set<string>();
+  readonly removals: Removal[] = [];
+  private readonly present = new Set<string>();
+
+  private constructor(
+    private readonly store: ObjectStore,
+    /** The rows of each file that is followed: those asked about, and those that they were rewritten into. */
+    readonly followed: Map<string, number | null>,
+  ) {}
+
+  static async trace(store: ObjectStore, rowsByKey: Iterable<[string, number]>): Promise<Lineage> {
+    const lineage = new Lineage(store, new Map(rowsByKey));
+    const log = new DeltaLog(store, true);
+    const { files = [], version: latest } = await log.refresh();
+    for (const [path, file] of files) {
+      const key = lineage.keyOf(path);
+      lineage.live.set(key, [...(lineage.live.get(key) ?? []), file]);
+    }
+    lineage.firstVersion = log.firstCommit;
+    for await (const [version, body] of readEntries(store, LOG_FOLDER, log.firstCommit)) {
+      if (version > latest) break;
+      lineage.apply(version, parseCommit(store, version, body));
+    }
+    return lineage;
+  }
+
+  private apply(version: number, actions: Action[]): void {
+    const adds = actions.flatMap(({ add }) => add ?? []);
+    const removes = actions.flatMap(({ remove }) => remove ?? []);
+    const keys = removes.map(({ path }) => this.keyOf(path)).filter((key) => this.followed.has(key));
+    for (const key of keys) {
+      this.present.delete(key);
+      this.removed.add(key);
+    }
+    if (keys.length > 0) {
+      // With other writers' files among the inputs, the sum is a lower bound.
+      const rowsLost = sum([
+        ...keys.map((key) => this.followed.get(key) ?? null),
+        ...adds.map((add) => negated(rowsOf(add))),
+      ]);
+      const operation = actions.find(({ commitInfo }) => commitInfo)?.commitInfo?.operation ?? 'an unnamed operation';
+      const isRearrangement = removes.every(({ dataChange }) => dataChange === false);
+      this.removals.push({ version, operation, rowsLost, isRearrangement, keys });
+      for (const add of adds) this.followed.set(this.keyOf(add.path), rowsOf(add));
+    }
+    for (const { path, dataChange } of adds) {
+      const key = this.keyOf(path);
+      if (this.present.has(key) && dataChange) this.addedTwice.add(key);
+      if (this.followed.has(key)) this.present.add(key);
+    }
+  }
+
+  private keyOf(uri: string): string {
+    const path = decodeURIComponent(uri).replace(/^file:\/*/, '/');
+    return (path.startsWith(this.store.url) ? path.slice(this.store.url.length) : path).replace(/^\.\//, '');
+  }
+}
+
+/** Less those that a deletion vector hides. */
+function rowsOf({ stats, deletionVector }: AddFile): number | null {
+  const rows: unknown = JSON.parse(stats || '{}').numRecords;
+  return typeof rows === 'number' ? rows - (deletionVector?.cardinality ?? 0) : null;
+}
+
+const negated = (rows: number | null) => (rows === null ? null : -rows);
+
+function sum(terms: (number | null)[]): number | null {
+  return terms.reduce((total, term) => (total === null || term === null ? null : total + term), 0);
+}
