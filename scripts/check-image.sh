@@ -68,6 +68,8 @@ has_rows() { podman exec daemon longshore query --json /data/table 'select count
 
 eventually "the health check passes" podman healthcheck run daemon
 eventually "the file is loaded" has_rows
+eventually "the dashboard is served" podman exec daemon node -e \
+  'fetch("http://127.0.0.1:8080/ui/main.js").then((it) => assert(it.ok))'
 holds "it is not root" 'process.getuid() === 1000'
 holds "the root is read-only" '/^\S+ \/ \S+ ro,/m.test(fs.readFileSync("/proc/mounts", "utf8"))'
 holds "no development dependency is there" \

@@ -59,6 +59,10 @@
   unit: reqps
   queries:
     "{{operation}} {{result}}": sum by (operation, result) (rate(longshore_store_requests_total{RELEASE}[$__rate_interval]))
+- title: Messages in the queue
+  unit: short
+  queries:
+    "{{stream}}": max by (stream) (longshore_queue_messages{STREAMS})
 - title: Notifications
   unit: cps
   queries:

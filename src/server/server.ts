@@ -5,6 +5,7 @@ import type { StreamHandle } from '../engine/stream-handle.js';
 import { messageOf } from '../errors.js';
 import { guardMetrics, isPublic } from './access.js';
 import { api } from './api.js';
+import { dashboard } from './dashboard.js';
 import { metricsOf } from './metrics.js';
 import { useSchemas } from './openapi.js';
 import { webhook } from './webhook.js';
@@ -21,6 +22,7 @@ export function createApp(http: Config['http'], handles: StreamHandle[]): Fastif
   app.register(probes, { handles, http });
   app.register(api, { handles, http });
   app.register(webhook, { handles, token: http.token });
+  app.register(dashboard);
   return app;
 }
 

@@ -8,7 +8,7 @@ import { startFakeGcs } from '../support/fake-gcs.js';
 import { upload } from '../support/remote-stream.js';
 import { scratch, writeFiles } from '../support/scratch.js';
 import { newGcsLocation } from '../support/stores.js';
-import { LEAST, render } from './chart.js';
+import { jsonFile, LEAST, MONITORED, quietly, render } from './chart.js';
 
 /** Renders a release whose store holds two rows, and gives this process what its pod would have. */
 async function rendered(values) {
@@ -62,4 +62,23 @@ test("the cron job's command loads what is there, and exits", async () => {
   const run = await longshore([...args, '--json']);
   expect(run.status, run.stderr).toBe(0);
   expect(run.stdout).toMatch(/"rows": ?2/);
+});
+
+test('the metrics pass promtool, and hold all that the rules and the Grafana dashboard ask for', async () => {
+  const { find, config } = await rendered(MONITORED);
+  const { address } = await daemon(config);
+  const metrics = await (await fetch(address + find('ServiceMonitor').spec.endpoints[0].path)).text();
+  quietly('promtool', ['check', 'metrics'], metrics);
+
+  const { panels } = JSON.parse(find('ConfigMap', 'longshore-grafana').data['data-longshore.json']);
+  const queries = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr.replaceAll('$__rate_interval', '5m')));
+  const rules = queries.map((expr, at) => ({ record: `query${at}`, expr }));
+  quietly('promtool', ['check', 'rules', jsonFile({ groups: [{ name: 'panels', rules }] })]);
+
+  const alerts = find('PrometheusRule').spec.groups[0].rules.map(({ expr }) => expr);
+  const named = new Set([...queries, ...alerts].join().match(/longshore_\w+/g));
+  // A metric may have no sample yet, as with a stream that has no queue.
+  const served = [...metrics.matchAll(/^(?:# TYPE )?(longshore_\w+)/gm)].map(([, name]) => name);
+  expect(named.size).toBeGreaterThan(15);
+  expect([...named].filter((name) => !served.includes(name))).toEqual([]);
 });

@@ -1,0 +1,62 @@
+import type { Stream } from './api.js';
+import { h, type View } from './dom.js';
+import { age, compact, moment, plural, size, whole } from './format.js';
+import { badge, code, link, notice, type Tone } from './widgets.js';
+
+// How a stream is doing, as both the overview and its own page show it.
+
+const STATES: Record<Stream['state'], [text: string, tone?: Tone]> = {
+  starting: ['Starting'],
+  loading: ['Loading', 'accent'],
+  idle: ['Caught up', 'good'],
+  paused: ['Paused', 'warn'],
+  failing: ['Failing', 'bad'],
+  stopped: ['Stopped'],
+};
+
+export function stateBadge({ state, numFilesOutstanding }: Stream): View {
+  return state === 'idle' && numFilesOutstanding > 0 ? badge('Waiting', 'accent') : badge(...STATES[state]);
+}
+
+export const route = ({ source, table }: Stream) => h('p', { class: 'soft' }, code(source), ' → ', code(table));
+
+export function figures(it: Stream): View {
+  const figure = (title: string, value: View, detail: View, tone?: Tone | false) =>
+    h('div', { class: tone }, h('dt', {}, title), h('dd', {}, value, h('small', {}, detail)));
+  const waiting = `${size(it.numBytesOutstanding)}, oldest ${age(it.oldestPendingAgeSeconds)}`;
+  const tab = (name: string, text: string) => link({ stream: it.name, tab: name }, text);
+  return h(
+    'dl',
+    { class: 'figures' },
+    figure('Backlog', plural(it.numFilesOutstanding, 'file'), it.numFilesOutstanding > 0 ? waiting : 'nothing waits'),
+    figure(
+      'No new file for',
+      it.lastArrivalAgeSeconds === null ? '–' : age(it.lastArrivalAgeSeconds),
+      it.approximateQueueSize === null
+        ? it.lastArrivalAt !== null && `since ${moment(it.lastArrivalAt)}`
+        : `${plural(it.approximateQueueSize, 'message')} queued`,
+    ),
+    figure('Rows since start', compact(it.rows), `${plural(it.files, 'file')}, ${size(it.bytes)}`),
+    figure(
+      'Rescued since start',
+      plural(it.rescuedRows, 'row'),
+      it.rescuedRows > 0 && tab('rescued', 'See the values'),
+      it.rescuedRows > 0 && 'warn',
+    ),
+    figure(
+      'Failed files',
+      whole(it.failedFiles),
+      it.failedFiles > 0 && tab('failed', 'See why'),
+      it.failedFiles > 0 && 'bad',
+    ),
+  );
+}
+
+export function troubles({ error, queueError, changedFiles }: Stream): View {
+  return [
+    error !== null && notice('bad', 'The stream is failing.', error),
+    queueError !== null && notice('warn', 'The queue cannot be read, so only listing finds new files.', queueError),
+    changedFiles > 0 &&
+      notice('warn', `${plural(changedFiles, 'file')} changed after loading.`, 'The table has the earlier rows.'),
+  ];
+}
