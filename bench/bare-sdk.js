@@ -5,7 +5,7 @@ import { GetObjectCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/clie
 const [Bucket, expected] = process.argv.slice(2);
 const client = new S3Client({ forcePathStyle: true });
 const keys = [];
-for await (const { Contents } of paginateListObjectsV2({ client }, { Bucket }))
+for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket }))
   keys.push(...Contents.map(({ Key }) => Key));
 assert.equal(keys.length, Number(expected));
 

@@ -10,6 +10,7 @@ const ROWS_PER_FILE = 9;
 const UPLOADERS = 16;
 
 process.env.AWS_ENDPOINT_URL = process.env.TEST_MINIO;
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 if (!process.env.TEST_MINIO) throw new Error('Run this with npm run bench:s3, which starts MinIO.');
 const s3 = new S3Client({ forcePathStyle: true });
 for (const Bucket of ['landing', 'lake']) await s3.send(new CreateBucketCommand({ Bucket }));

@@ -101,6 +101,7 @@ export function connectS3(settings: StorageSettings): S3Client {
     endpoint,
     region: () => region,
     followRegionRedirects: true,
+    cacheMiddleware: true, // Otherwise it is put together anew for every request.
     forcePathStyle: settings.forcePathStyle ?? endpoint !== undefined,
   });
 }
