@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { constants } from 'node:os';
 import type { Config } from '../config/file.js';
 import type { StreamSpec } from '../config/stream.js';
 import { checkEventsCanArrive, runStreams } from '../engine/run-streams.js';
@@ -36,9 +37,11 @@ export async function runSession(specs: StreamSpec[], { json, http, ...rest }: S
   const reporter = process.stderr.isTTY ? new TerminalReporter(statuses) : jsonReporter();
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  const onSignal = (name: string) => {
+  let interruption = 0;
+  const onSignal = (name: NodeJS.Signals) => {
     if (stop.signal.aborted) process.exit(Exit.failure);
     reporter.info(`${name}: stopping. A batch that is not yet decided is left for the next run.`);
+    interruption = 128 + constants.signals[name];
     stop.abort();
     setTimeout(() => process.exit(Exit.failure), GRACE).unref();
   };
@@ -54,6 +57,8 @@ export async function runSession(specs: StreamSpec[], { json, http, ...rest }: S
 
   await printSummary(statuses, process.uptime(), json);
   if (failures.length > 0) return Math.min(...failures);
+  // In `longshore load … && rm -r landing`, 0 has to mean that everything is loaded.
+  if (interruption && !specs.some(runsForever)) return interruption;
   // Being told to stop is how a daemon ends, whatever its files' states.
   const hasFailedFiles = statuses.some(({ failedFiles }, index) => failedFiles > 0 && !runsForever(specs[index]));
   return hasFailedFiles ? Exit.filesFailed : Exit.done;
