@@ -37,7 +37,7 @@ export interface FileQuery {
 }
 
 /** Rows looked at, and rows returned, between two turns of the event loop. Each takes a few milliseconds. */
-const [SCAN_ROWS, PAGE_ROWS] = [10_000, 500];
+const [SCAN_ROWS, PAGE_ROWS] = [5000, 500];
 
 // ?1 is the highest `need` that makes a file due, and ?2 the time.
 const STATE = `case
@@ -78,13 +78,14 @@ export class FileStatuses {
   async *find({ state, search = '', after = '', limit = Infinity }: FileQuery): AsyncIterable<DetailedStatus> {
     const among = state === 'failed' ? `outcome = 'failed' and` : '';
     const pattern = `%${search.replace(/[\\%_]/g, '\\$&')}%`;
-    for (let from = after, left = limit; left > 0; await nextTurn()) {
+    for (let from = after, left = limit; ; await nextTurn()) {
+      const most = Math.min(left, PAGE_ROWS);
       const [{ last }] = this.database.all<{ last: string | null }>(
-        `select max(path) as last from (select path from files where ${among} path > ?1 order by path limit ${SCAN_ROWS})`,
+        `select max(path) as last from (select path from files where ${among} path > ?1 order by path limit ?2)`,
         from,
+        state || search ? SCAN_ROWS : most,
       );
       if (last === null) return;
-      const most = Math.min(left, PAGE_ROWS);
       const page = this.select(
         `${among} path > ?3 and path <= ?4 and path like ?5 escape '\\' and (?6 is null or ${STATE} = ?6)
          order by path limit ?7`,
@@ -92,6 +93,7 @@ export class FileStatuses {
       );
       yield* page;
       left -= page.length;
+      if (left === 0) return;
       from = page.length === most ? page[most - 1].path : last;
     }
   }

@@ -18,7 +18,8 @@ import {
   type StoreOperation,
 } from './store.js';
 
-const PAGE_SIZE = 1000;
+/** Reading a page and indexing it block the thread that also serves the API. */
+const PAGE_SIZE = 250;
 
 const FAULTS: Record<string, StoreFault> = {
   ENOENT: 'missing',
