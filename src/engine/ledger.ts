@@ -137,11 +137,13 @@ export class Ledger {
   }
 
   /**
-   * Writes the next receipt, and commits it. False if another process wrote that receipt first.
-   * The caller has called `sync`, and checked its work against exactly that state.
+   * Writes the next receipt, and commits it. False if another process wrote that receipt first, or if the last one has
+   * still to take effect. The caller then calls `sync`, checks its work against exactly that state, and tries again.
    */
   async decide({ kind, time = Date.now(), source, output, badRecords, progress }: Decision): Promise<boolean> {
     const { head } = this;
+    // A receipt vouches for the one before it, and another job of this stream may have failed halfway through that.
+    if (!this.settled || (this.isVoid && kind !== 'void' && kind !== 'rebind')) return false;
     const receipt: Receipt = {
       formatVersion: FORMAT_VERSION,
       kind,
@@ -251,8 +253,9 @@ export class Ledger {
 
   private async refuseOrAccept({ message, acceptable }: Mismatch, acceptTable: boolean): Promise<void> {
     if (!acceptTable || !acceptable) throw new Refusal(message);
-    await this.apply();
-    if (await this.decide({ kind: 'rebind' })) {
+    await this.apply(this.isVoid);
+    const files = this.isVoid ? this.source.files.map(dueAgain) : [];
+    if (await this.decide({ kind: 'rebind', source: { files } })) {
       this.emit({
         type: 'warning',
         message: 'The table is accepted as it is. Files that were loaded before do not load again.',

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { StoreError } from '../../src/storage/store.js';
 import { before, crashBefore, lines, once, rig } from '../support/engine.js';
@@ -11,6 +12,14 @@ const namesIn = (folder) =>
   readdirSync(folder, { recursive: true })
     .filter((name) => name.includes('.'))
     .sort();
+
+function gate() {
+  const it = {};
+  it.opened = new Promise((resolve) => {
+    it.open = resolve;
+  });
+  return it;
+}
 
 test('DELETE removes only what was loaded, and only after its retention', async () => {
   const it = rig({ 'a.json': lines(1), 'bad.json': '[{', 'empty.csv': 'id\n', 'notes.md': 'x' });
@@ -85,6 +94,25 @@ test('a running stream cleans on its own timer, with no further batch', async ()
   const run = it.start({ ...DELETE, 'cleanSource.retentionDuration': '300 ms' }, { trigger: 'default' });
   await expect.poll(() => run.of('cleaned')).toMatchObject([{ removed: 1 }]);
   expect([run.of('batch').length, existsSync(join(it.source, 'a.json'))]).toEqual([1, false]);
+});
+
+test('its receipt never follows a batch whose commit has just failed', async () => {
+  const it = rig({ 'a.json': lines(1) });
+  await it.load();
+  it.add({ 'b.json': lines(2) });
+  // The delete ends while the commit is under way, so the cleanup's receipt is next in turn when that fails.
+  const [committing, deleted] = [gate(), gate()];
+  const intercept = async (call, proceed) => {
+    if (/^delete .*a\.json/.test(call)) return committing.opened.then(proceed).finally(deleted.open);
+    if (!/^create .*_delta_log/.test(call)) return proceed();
+    committing.open();
+    await deleted.opened.then(() => setImmediate());
+    throw new Error('crash');
+  };
+  await expect(it.load(DELETE, { intercept, trigger: 'default' })).rejects.toThrow('crash');
+  expect(it.receipts().at(-1).kind).toBe('batch');
+  await it.load();
+  expect(await it.ids()).toEqual([1, 2]);
 });
 
 test('maxFileAge skips old files, and raising it reloads nothing', async () => {
