@@ -73,6 +73,7 @@ describe.each(Object.keys(CLOUDS))('on %s', (cloud) => {
   run('files load by event alone, in every form, and switching to listing reloads nothing', async () => {
     const it = await arrange(cloud, { fetchParallelism: 2 });
     const running = await daemon(configFile({ s: it.stream }));
+    await expect.poll(running.metrics).toMatchObject({ queue_up: 1, ...(cloud !== 'google' && { queue_messages: 0 }) });
     await upload(it.source, filesNamed(ODD_NAMES));
     for (const name of ODD_NAMES) await it.announce(name);
     await it.queue.send('not an event');
