@@ -16,7 +16,7 @@ export async function run(path: string, flags: RunFlags): Promise<number> {
     (spec): StreamSpec => (flags.once && runsForever(spec) ? { ...spec, trigger: { kind: 'availableNow' } } : spec),
   );
   const isDaemon = specs.some(runsForever);
-  const executor = new ThreadExecutor(config.workers ?? defaultWorkerCount(), isDaemon ? 1 : 2);
+  const executor = new ThreadExecutor(config.workers ?? defaultWorkerCount(), isDaemon ? 1 : 2, isDaemon);
   try {
     const http = isDaemon ? config.http : undefined;
     return await runSession(specs, { executor, overrides: flags, isFatal: () => false, json: flags.json, http });

@@ -17,15 +17,17 @@ export function defaultWorkerCount(): number {
 export class ThreadExecutor implements Executor {
   private readonly pool: Piscina<WorkerRequest, WorkerReply>;
 
-  /** `warm` workers start at once, while the source is being listed, and stay. */
+  /** `warm` workers start at once, while the source is being listed, and stay. `yielding` ones give way to the API. */
   constructor(
     readonly capacity: number,
     warm: number,
+    yielding = false,
   ) {
     this.pool = new Piscina({
       filename: new URL('./worker.cjs', import.meta.url).href,
       minThreads: Math.min(warm, capacity),
       maxThreads: capacity,
+      workerData: { yielding },
       idleTimeout: 30_000,
       atomics: 'disabled', // An idle worker must still notice that a kept-alive socket has closed.
       resourceLimits: { maxOldGenerationSizeMb: 768 },

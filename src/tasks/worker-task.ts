@@ -1,7 +1,12 @@
+import { getPriority, setPriority } from 'node:os';
+import { workerData } from 'node:worker_threads';
 import { openStore } from '../storage/open.js';
 import { type RequestCounts, takeRequests } from '../storage/requests.js';
 import { runLoadTask } from './load.js';
 import type { LoadTask, TaskResult } from './task.js';
+
+// Only on Linux is a priority the thread's own, and not the whole process's.
+if (workerData?.yielding && process.platform === 'linux') setPriority(Math.min(getPriority() + 10, 19));
 
 export interface WorkerRequest {
   task: LoadTask;
