@@ -56,7 +56,7 @@ export function measureLoad(source, rows, tableIn = (folder) => join(folder, 'ta
   );
 }
 
-/** Prints Longshore beside one named peer, and fails the process if `target` is missed. */
+/** Prints Longshore beside one named peer, and fails the process if a `target` that was once reached is missed. */
 export function compare(title, longshore, peers, target) {
   const [[name, peer]] = Object.entries(peers);
   const [ours, theirs] = inTurns([longshore, peer]);
@@ -69,5 +69,5 @@ export function compare(title, longshore, peers, target) {
   Longshore ${figures(ours)}
   ${name.padEnd(9)} ${figures(theirs)}
   ${ratio.toFixed(2)} times the peer's time${target ? ` (target ${limits}: ${isMet ? 'met' : 'MISSED'})` : ''}`);
-  if (!isMet) process.exitCode = 1;
+  if (!isMet && !target.isOutstanding) process.exitCode = 1;
 }

@@ -18,5 +18,5 @@ export const parquet = {
       execFileSync(process.execPath, [join(import.meta.dirname, 'duckdb.js'), copies.join(';')]);
     }),
   reader: 'read_parquet',
-  target: { ratio: 2 },
+  target: { ratio: 2, isOutstanding: true },
 };

@@ -5,7 +5,7 @@ import { asCsv, asJsonLines, orderFiles, quoted } from './data.js';
 import { compare, measure, measureLoad } from './measure.js';
 import { parquet } from './parquet.js';
 
-// `npm run bench` runs every workload, and `npm run bench -- json` only those named. It fails if a target is missed.
+// `npm run bench` runs every workload, and `npm run bench -- json` only those named.
 
 const LARGE = { files: 20, rowsPerFile: 100_000 };
 

@@ -59,6 +59,7 @@ export class Discovery {
   private readonly filter: Filter;
   private readonly settleTime: number;
   private readonly prefix: string;
+  private hasListed = false;
 
   constructor(
     private readonly spec: StreamSpec,
@@ -73,7 +74,8 @@ export class Discovery {
     this.settleTime = isLocal(store.url) ? spec.discovery.settleTime : 0;
   }
 
-  async list(isBackfill = false): Promise<Listing> {
+  async list(): Promise<Listing> {
+    const isBackfill = this.hasListed && this.spec.notifications.useNotifications;
     const { listener, signal } = this;
     const listing: Listing = { due: 0, missed: 0, wanted: 0, skipped: 0, startedAt: Date.now() };
     for await (const page of listSource(this.spec, this.store, listener.onWarning, { signal })) {
@@ -86,6 +88,7 @@ export class Discovery {
         if (skip === UNKNOWN_FORMAT) listing.ofUnknownFormat ??= path;
       }
     }
+    this.hasListed = true;
     if (listing.due > 0) listener.onDue();
     if (listing.ofUnknownFormat !== undefined) {
       const message =
@@ -135,8 +138,8 @@ export class Discovery {
 
   /** Lists at once and then every `interval`, to catch what events missed. */
   async backfill(interval: number): Promise<void> {
-    for (let isFirst = true; !this.signal.aborted; isFirst = false) {
-      await this.list(!isFirst);
+    while (!this.signal.aborted) {
+      await this.list();
       await sleepUntil(Date.now() + interval, this.signal);
     }
   }

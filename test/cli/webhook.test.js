@@ -1,10 +1,11 @@
 import { readdirSync } from 'node:fs';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { longshore, query, start } from '../support/cli.js';
 import { configFile, daemon, TOKEN } from '../support/daemon.js';
 import { lines } from '../support/engine.js';
 import { gcsAttributes } from '../support/events.js';
 import { startFakeGcs } from '../support/fake-gcs.js';
+import { hang, startFaultyProxy } from '../support/faulty-proxy.js';
 import { upload } from '../support/remote-stream.js';
 import { newGcsLocation, newLocalLocation } from '../support/stores.js';
 
@@ -80,6 +81,33 @@ test('an event is in the checkpoint before it is acknowledged, so it outlives ki
   expect(readdirSync(inbox)).toHaveLength(1);
   await longshore(['run', configFile({ s: stream }), '--once']);
   expect([await ids(table), readdirSync(inbox)]).toEqual([[1], []]);
+});
+
+test('events load while the first listing is still going', async () => {
+  const { source, stream } = arrange();
+  const proxy = await startFaultyProxy(gcs.url);
+  onTestFinished(proxy.close);
+  proxy.faults.push(hang);
+  const run = start([
+    'run',
+    configFile({ s: { ...stream, source: { ...source, settings: { endpoint: proxy.url } } } }),
+  ]);
+  await expect.poll(() => proxy.requests.length).toBe(1);
+  await upload(source, { 'a.json': lines(1) });
+  const url = `${run.logs[0].address}/v1/streams/s`;
+  await fetch(`${url}/events?token=${TOKEN}`, { method: 'POST', body: JSON.stringify(push(source, 'a.json')) });
+  const status = async () => (await fetch(url, { headers: { authorization: `Bearer ${TOKEN}` } })).json();
+  await expect.poll(status).toMatchObject({ rows: 1, listings: 0 });
+});
+
+test('a later listing loads and counts the files that no event named', async () => {
+  const { source, config } = arrange();
+  const run = await daemon(config);
+  await upload(source, { 'a.json': lines(1) });
+  // A file of under a second may only have outrun its event.
+  await expect.poll(Date.now).toBeGreaterThan(Date.now() + 1000);
+  await fetch(`${run.address}/v1/streams/s/list`, { method: 'POST', headers: { authorization: `Bearer ${TOKEN}` } });
+  await expect.poll(run.first).toMatchObject({ rows: 1, filesMissedByEvents: 1 });
 });
 
 test('a stream that is down does not acknowledge', async () => {
