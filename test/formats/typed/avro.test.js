@@ -176,3 +176,10 @@ test('a few bytes cannot ask for vast memory or time', async () => {
     doubling = avroRecord({ a: doubling, b: doubling.name ?? 'int' }, `R${level}`);
   await expect(load(doubling, 1, Buffer.alloc(1))).rejects.toThrow('maxColumns');
 });
+
+test('bzip2 blocks', async () => {
+  // Node cannot write bzip2, so the block is Python's. It holds the two longs that are expected.
+  const block = Buffer.from('QlpoOTFBWSZTWUt5D1AAAADAQDQAUAAgACGDQZoLMkHF3JFOFCQS3kPUAA==', 'base64');
+  const { rows } = await read('long', [1n, 2n ** 62n + 1n], {}, { codec: 'bzip2', compress: () => block });
+  expect(rows).toEqual([{ value: 1n }, { value: 2n ** 62n + 1n }]);
+});
