@@ -1,6 +1,6 @@
 import type { StreamEvent } from '../engine/events.js';
 import type { StreamStatus } from '../engine/status.js';
-import { messageOf } from '../errors.js';
+import { clauseOf, messageOf } from '../errors.js';
 import { count } from './text.js';
 
 /** Shows on stderr what is going on. */
@@ -55,7 +55,7 @@ export function describeEvent(stream: StreamStatus, event: StreamEvent): Line | 
       if (event.error === undefined) return { level: 'info', text: 'The queue answers again.' };
       return {
         level: 'error',
-        text: `${messageOf(event.error).replace(/\.$/, '')}. Until the queue works, only listing finds new files.`,
+        text: `${clauseOf(event.error)}. Until the queue works, only listing finds new files.`,
       };
     case 'cleaned':
       if (event.failed > 0)

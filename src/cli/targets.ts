@@ -1,4 +1,4 @@
-import { locate } from '../config/locations.js';
+import { defaultCheckpoint, locate } from '../config/locations.js';
 import { properName } from '../config/options.js';
 import { naming, type StreamSpec } from '../config/stream.js';
 import { type Inspection, inspect, lastSettings } from '../engine/inspect.js';
@@ -60,9 +60,7 @@ async function recorded(source: string | undefined, table: string, flags: Stream
   const given = optionsOf(flags);
   const location = given.findLast(([key]) => key.toLowerCase() === 'checkpointlocation')?.[1];
   const name = flags.name ?? DEFAULT_NAME;
-  const checkpoint = naming('TABLE', () =>
-    locate(location ?? `${table.replace(/\/+$/, '')}/_longshore/${name}`, COMMAND_LINE),
-  );
+  const checkpoint = naming('TABLE', () => locate(location ?? defaultCheckpoint(table, name), COMMAND_LINE));
   const last = await lastSettings(checkpoint, openStore);
   const root = source ?? (last && last.root + (last.pattern ?? ''));
   if (root === undefined) {

@@ -1,12 +1,12 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { ConfigError } from '../errors.js';
+import { ConfigError, clauseOf } from '../errors.js';
 import type { QueueSpec } from '../notifications/queues/queue.js';
 import type { Field } from '../schema/data-type.js';
 import { parseSchema } from '../schema/ddl.js';
 import { canonicalUrl, type Location } from '../storage/location.js';
 import { checkSettings, settingsOfOptions } from '../storage/settings.js';
-import { locate, type Places, splitSource } from './locations.js';
+import { defaultCheckpoint, locate, type Places, splitSource } from './locations.js';
 import { queueOf } from './notifications.js';
 import { type Options, ownColumnName, parseOptions } from './options.js';
 import { checkReading } from './reading-checks.js';
@@ -70,7 +70,7 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   const { root, pattern } = at('source', () => splitSource(input.source, baseDir));
   const table = at('table', () => locate(input.table, surroundings));
   const checkpoint = at('checkpointLocation', () =>
-    locate(checkpointLocation ?? `${table.url}_longshore/${input.name}`, surroundings),
+    locate(checkpointLocation ?? defaultCheckpoint(table.url, input.name), surroundings),
   );
   const optional = (key: string, text: string | undefined) =>
     text === undefined ? undefined : at(key, () => locate(text, surroundings));
@@ -156,7 +156,7 @@ export function naming<T>(key: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof ConfigError ? new ConfigError(`${key}: ${error.message.replace(/\.$/, '')}.`) : error;
+    throw error instanceof ConfigError ? new ConfigError(`${key}: ${clauseOf(error)}.`) : error;
   }
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { FileIndex, Sighting } from '../checkpoint/file-index.js';
 import { mapConcurrently, sleepUntil } from '../concurrency.js';
 import type { StreamSpec } from '../config/stream.js';
-import { ConfigError, messageOf } from '../errors.js';
+import { ConfigError, clauseOf, messageOf } from '../errors.js';
 import { listInParallel } from '../storage/list-in-parallel.js';
 import { isLocal } from '../storage/location.js';
 import { isFault, type ObjectInfo, type ObjectStore } from '../storage/store.js';
@@ -48,8 +48,7 @@ export async function* listSource(
   { signal, prefix = literalPrefix(spec.pattern ?? '') }: { signal?: AbortSignal; prefix?: string } = {},
 ): AsyncIterable<ObjectInfo[]> {
   checkSourceExists(store);
-  const onUnreadable = (error: Error) =>
-    onWarning(`${error.message.replace(/\.$/, '')}. Nothing is loaded from there.`);
+  const onUnreadable = (error: Error) => onWarning(`${clauseOf(error)}. Nothing is loaded from there.`);
   for await (const page of listInParallel(store, prefix, { onUnreadable, signal }))
     yield page.filter(({ key }) => key !== '');
 }

@@ -6,7 +6,7 @@ import type { Discovery } from '../discovery/discovery.js';
 import { mergeSchemas } from '../schema/compare.js';
 import type { Field } from '../schema/data-type.js';
 import type { SchemaRules } from '../schema/evolve.js';
-import { type ObjectStore, StoreError } from '../storage/store.js';
+import { type ObjectStore, readFirstByte, StoreError } from '../storage/store.js';
 import type { Executor, FileResult, SourceFile } from '../tasks/task.js';
 import { findingsOf, recordsOf, remarksOn } from './batch-report.js';
 import { BatchWork, type Loaded } from './batch-work.js';
@@ -175,7 +175,7 @@ export class Batch {
 
 async function isReadable(store: ObjectStore, path: string): Promise<boolean> {
   try {
-    for await (const _ of store.read(path, { end: 1 })) break;
+    await readFirstByte(store, path);
     return true;
   } catch (error) {
     if (error instanceof StoreError) return false;

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { StreamSpec } from '../config/stream.js';
 import { listSource } from '../discovery/discovery.js';
 import { fileFilter } from '../discovery/filter.js';
-import { messageOf } from '../errors.js';
+import { clauseOf } from '../errors.js';
 import { openQueue } from '../notifications/queues/open.js';
 import type { QueueSpec } from '../notifications/queues/queue.js';
 import { DeltaSink } from '../sinks/delta/sink.js';
 import { checkCreateIfAbsent } from '../storage/create-once.js';
 import type { Location } from '../storage/location.js';
 import type { OpenStore } from '../storage/open.js';
-import { type ObjectStore, readAll, StoreError } from '../storage/store.js';
+import { type ObjectStore, readAll, readFirstByte, StoreError } from '../storage/store.js';
 import { checkEventsCanArrive } from './run-streams.js';
 
 /** Enough to find a file to read, without listing a huge source to its end. */
@@ -69,7 +69,7 @@ async function examineSource(spec: StreamSpec, openStore: OpenStore): Promise<Ch
     file === undefined
       ? untested('source', 'read', 'No file that the filters let through was found to try.')
       : await attempt('source', 'read', async () => {
-          for await (const _ of (await openStore(spec.source)).read(file, { end: 1 })) break;
+          await readFirstByte(await openStore(spec.source), file);
           return file;
         });
   const deleting = untested(
@@ -134,7 +134,7 @@ async function attempt(place: string, check: string, run: () => Promise<string>)
       place,
       check,
       result: 'failed',
-      detail: `${messageOf(error).replace(/\.$/, '')}. ${adviceOn(error)}`.trim(),
+      detail: `${clauseOf(error)}. ${adviceOn(error)}`.trim(),
     };
   }
 }

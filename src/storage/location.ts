@@ -89,10 +89,6 @@ function realPath(path: string): string {
   return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }
 
-export function childLocation(parent: Location, folder: string): Location {
-  return { ...parent, url: `${parent.url}${folder}/` };
-}
-
 /** `scheme://bucket/prefix/` in parts. An Azure container is the bucket, and may come with its account and domain. */
 export function splitBucket(url: string): { bucket: string; prefix: string; account?: string; domain?: string } {
   const [authority, ...path] = url.replace(SCHEME, '').split('/');

@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.js';
+import { clauseOf } from '../errors.js';
 
 export interface ObjectInfo {
   /** Relative to the store's root, with `/` between folders. */
@@ -107,7 +107,7 @@ export class StoreError extends Error {
     cause: unknown,
   ) {
     const advice = fault === 'denied' ? `. Check that these credentials may ${operation} there.` : '';
-    super(`Cannot ${operation} ${location}: ${messageOf(cause).replace(/\.$/, '')}${advice}`);
+    super(`Cannot ${operation} ${location}: ${clauseOf(cause)}${advice}`);
   }
 }
 
@@ -129,4 +129,9 @@ export async function readAll(store: ObjectStore, key: string): Promise<Buffer |
     throw error;
   }
   return Buffer.concat(chunks);
+}
+
+/** Fails as a read of the whole object would, at the cost of one byte. */
+export async function readFirstByte(store: ObjectStore, key: string): Promise<void> {
+  for await (const _ of store.read(key, { end: 1 })) break;
 }

@@ -1,5 +1,5 @@
 import { SaxesParser } from 'saxes';
-import { codeOf, FileError } from '../../../errors.js';
+import { clauseOf, codeOf, FileError } from '../../../errors.js';
 import type { ReadingOptions } from '../../options.js';
 import type { ZipMember } from '../../zip.js';
 import { checkSize, Damage } from '../damage.js';
@@ -26,7 +26,7 @@ export async function* scanPart(part: ZipMember, handlers: Handlers, options: Re
   const path: string[] = [];
   let sinceTag = 0;
   parser.on('error', (error) => {
-    throw new Damage(`${part.name} is not well-formed (${error.message.replace(/\.$/, '')})`);
+    throw new Damage(`${part.name} is not well-formed (${clauseOf(error)})`);
   });
   parser.on('doctype', () => {
     throw new FileError(`Its part ${part.name} has a DOCTYPE, which no spreadsheet program writes. Save it again.`);

@@ -5,7 +5,7 @@ import { compileFunction } from 'node:vm';
 import type { Data, Field } from 'apache-arrow';
 import type * as ParquetWasm from 'parquet-wasm';
 import { arrow } from '../../../columns/libraries.js';
-import { FileError, messageOf } from '../../../errors.js';
+import { clauseOf, FileError } from '../../../errors.js';
 import { Cursor } from '../cursor.js';
 import { Damage } from '../damage.js';
 import { viewOf } from './c-data.js';
@@ -49,7 +49,7 @@ function call<T>(file: Buffer, read: (library: Library) => T): T {
   try {
     return read(instance.library);
   } catch (error) {
-    if (!(error instanceof WebAssembly.RuntimeError)) throw new Damage(messageOf(error).replace(/\.$/, ''));
+    if (!(error instanceof WebAssembly.RuntimeError)) throw new Damage(clauseOf(error));
     instance = undefined;
     throw new FileError(
       `A row group is damaged, or takes more than ${maxBytes >> 20} MB to decode. Write the file again, with smaller row groups.`,
