@@ -9,6 +9,8 @@ const LONGEST_PAUSE = 30_000;
 const SIZE_INTERVAL = 30_000;
 const QUIET = 1000;
 const MAX_COLLECTED = 20_000;
+/** A busy queue is never quiet, and must not keep the run from starting. */
+const MAX_COLLECTING_TIME = 10_000;
 
 /** A stream, as a queue sees it. */
 export interface Subscriber {
@@ -103,7 +105,8 @@ export async function collect(spec: QueueSpec, signal: AbortSignal): Promise<(is
   const messages: Message[] = [];
   try {
     await queue.size(); // Connecting must not count as silence.
-    while (messages.length < MAX_COLLECTED) {
+    const deadline = Date.now() + MAX_COLLECTING_TIME;
+    while (messages.length < MAX_COLLECTED && Date.now() < deadline) {
       const received = await queue.receive(AbortSignal.any([signal, AbortSignal.timeout(QUIET)]));
       if (received.length === 0) break;
       messages.push(...received);

@@ -152,6 +152,15 @@ test('--once loads by listing, and empties the queue of what that covered', asyn
   expect([run.status, await it.size(), await it.ids()]).toEqual([0, 0, [0]]);
 });
 
+test('--once ends though its queue is never quiet', async () => {
+  const it = await arrange('aws');
+  await upload(it.source, filesNamed(['a.json']));
+  const run = start(['run', configFile({ s: it.stream }), '--once']);
+  const announceAndLook = () => it.announce('a.json').then(() => run.status);
+  await expect.poll(announceAndLook, { interval: 200 }).toBe(0);
+  expect(await it.ids()).toEqual([0]);
+});
+
 test('ADLS: an opened file is passed over until its flush, and a renamed folder is listed', async () => {
   const it = await arrange('azure');
   const running = await daemon(configFile({ s: it.stream }));
