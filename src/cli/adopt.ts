@@ -2,8 +2,8 @@ import { ConfigError } from '../errors.js';
 import { type Adoption, type AdoptionRequest, adopt as adoptFiles } from '../operations/adopt.js';
 import { type Claims, exportedClaims, tableClaims } from '../operations/adoption/claims.js';
 import type { Mapping } from '../operations/adoption/spellings.js';
-import { isDelta } from '../sinks/delta/back-end.js';
 import { LINEAGE_COLUMNS } from '../sinks/output.js';
+import { isLake } from '../sinks/registry.js';
 import type { Inspection } from '../stream/inspect.js';
 import { checkOneStream } from './one-stream.js';
 import { forEachStream, type Target, warn } from './targets.js';
@@ -31,10 +31,11 @@ export async function adopt(flags: AdoptFlags): Promise<number> {
 }
 
 function claimsOfSink({ spec, stores }: Inspection, column: AdoptFlags['fromTable']): Claims {
-  const tables = stores.outputs.filter((it) => it.spec.takes === 'result' && isDelta(it.spec.sink));
+  const tables = stores.outputs.filter((it) => it.spec.takes === 'result' && isLake(it.spec.sink));
   // A table that is overwritten, or has SQL of its own, may lack files that the others have.
   const table = tables.find((it) => it.spec.mode !== 'overwrite' && typeof it.spec.transform !== 'object') ?? tables[0];
-  if (!table) throw new ConfigError('--from-table: it reads Delta tables only. Export the paths, and use --from.');
+  if (!table)
+    throw new ConfigError('--from-table: it reads Delta and Iceberg tables only. Export the paths, and use --from.');
   if (typeof column === 'string') return tableClaims(table.store, column);
   const metadata = `${spec.metadataColumn ?? '_metadata'}.file_path`;
   return tableClaims(table.store, metadata, spec.lineage.sourceFileColumn ?? LINEAGE_COLUMNS.file);

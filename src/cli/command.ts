@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { VERSION } from '../version.js';
 
 export const program = new Command('longshore')
-  .description('Loads each new file in a folder or bucket into a Delta table or a database, exactly once.')
+  .description('Loads each new file in a folder or bucket into a Delta or Iceberg table or a database, exactly once.')
   .version(VERSION)
   .showHelpAfterError('Add --help to see how to use it.')
   .exitOverride();

@@ -31,8 +31,9 @@ command('worker <config>', "run the tasks that a config's streams send through T
   .option('--port <port>', 'and on this port, in place of http.port')
   .action(async (config, flags) => finish(await (await import('./worker.js')).worker(config, flags)));
 
-command('query <table> <sql>', 'run SQL on a Delta table, which is named t')
-  .option('--config <file>', "reach the table with this config's storage settings")
+command('query <table> <sql>', 'run SQL on a Delta or Iceberg table, which is named t')
+  .option('--config <file>', "reach the table with this config's storage settings and catalogs")
+  .option('-o, --option <key=value>', 'the catalog of an Iceberg table, such as catalog.uri', collect)
   .action(async (table, sql, flags) => (await import('./query.js')).query(table, sql, flags));
 
 streamCommand('status', 'show whether each stream is keeping up')

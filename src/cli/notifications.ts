@@ -1,6 +1,5 @@
 import { QUEUE_OPTIONS } from '../config/notifications.js';
 import { ConfigError } from '../errors.js';
-import { isDelta } from '../sinks/delta/back-end.js';
 import { cleanupOptions } from '../sources/files/clean-source.js';
 import { notificationOptions } from '../sources/files/notifications/options.js';
 import { leastPolicy } from '../sources/files/notifications/provision/policy.js';
@@ -80,13 +79,13 @@ function policiesOf({ spec, ...own }: ReturnType<typeof targetsOf>[number]) {
   const usage = {
     stream: own.name,
     source: own.source,
-    outputs: [...spec.sinks.map(({ table }) => table), spec.checkpoint, own.archive, own.badRecords].filter(
-      (location) => location !== undefined,
-    ),
-    glue: spec.sinks
-      .map(({ sink }) => sink)
-      .filter(isDelta)
-      .find(({ glueTable }) => glueTable),
+    outputs: [
+      ...spec.sinks.map(({ folder, table }) => folder ?? table),
+      spec.checkpoint,
+      own.archive,
+      own.badRecords,
+    ].filter((location) => location !== undefined),
+    glue: spec.sinks.find(({ glue }) => glue)?.glue,
     cleansSource: own.cleanup.cleanSource !== 'OFF',
     queue: own.queue?.address ?? (own.notifications.useNotifications || undefined),
   };

@@ -10,7 +10,7 @@ import type { StepsPreview } from '../operations/preview-steps.js';
 import { previewSteps } from '../operations/preview-steps.js';
 import { type Field, findField } from '../schema/data-type.js';
 import { formatSchema } from '../schema/ddl.js';
-import { queryTable } from '../sinks/delta/query/query.js';
+import { queryTable } from '../sinks/registry.js';
 import { rowRules } from '../sources/rules.js';
 import { quoteName } from '../sql/duckdb.js';
 import { scratchFolder } from '../sql/scratch.js';

@@ -1,15 +1,20 @@
-import { locate } from '../config/locations.js';
-import { naming } from '../given-options.js';
-import { queryTable } from '../sinks/delta/query/query.js';
+import { queryTable } from '../sinks/registry.js';
 import { objectToJson, toText } from '../sql/values.js';
 import { openStore } from '../storage/open.js';
+import type { StreamFlags } from './flags.js';
 import { COMMAND_LINE } from './flags.js';
+import { listedTable, tableAt } from './lake-tables.js';
 import { flatMapAsync, printJsonArray, printTable } from './text.js';
 
-export async function query(table: string, sql: string, flags: { json?: boolean; config?: string }): Promise<void> {
+export async function query(
+  table: string,
+  sql: string,
+  flags: StreamFlags & { json?: boolean; config?: string },
+): Promise<void> {
   const config = flags.config === undefined ? undefined : (await import('../config/file.js')).readConfig(flags.config);
   const places = { ...COMMAND_LINE, ...(config && { storage: config.places.storage }) };
-  const store = await openStore(naming('TABLE', () => locate(table, places)));
+  const found = tableAt(table, flags, 'query', places).table;
+  const store = await openStore(listedTable(config?.streams ?? [], table, found.url) ?? found);
   await queryTable(store, sql, ({ columns, chunks }) =>
     flags.json
       ? printJsonArray(

@@ -8,11 +8,12 @@ function tableCommand(name: string, description: string): Command {
 }
 
 export function addUpkeepCommands(): void {
-  tableCommand('optimize', "merge a Delta table's small files, and write a checkpoint of its log")
-    .option('-o, --option <key=value>', 'targetFileSize or compression', collect)
+  tableCommand('optimize', 'merge the small files of a Delta or Iceberg table')
+    .option('-o, --option <key=value>', 'targetFileSize, compression, or the catalog of an Iceberg table', collect)
     .action(async (target, flags) => finish(await (await import('./upkeep.js')).optimize(target, flags)));
 
-  tableCommand('vacuum', 'delete the files that a Delta table no longer needs')
+  tableCommand('vacuum', 'delete the files that a Delta or Iceberg table no longer needs')
+    .option('-o, --option <key=value>', 'the catalog of an Iceberg table, such as catalog.uri', collect)
     .option('--dry-run', 'list the files, and delete nothing')
     .option('--retention <interval>', 'keep what was removed this recently (default: as the table says, or "7 days")')
     .option('--force', "allow a retention shorter than the table's")

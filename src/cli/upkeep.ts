@@ -1,18 +1,17 @@
 import { locate } from '../config/locations.js';
 import { ConfigError, messageOf } from '../errors.js';
 import { naming } from '../given-options.js';
-import { layoutOptions } from '../loading/parts/options.js';
 import { interval } from '../option-values.js';
-import { isDelta } from '../sinks/delta/back-end.js';
-import type { Wishes } from '../sinks/delta/layout.js';
-import { DeltaLog } from '../sinks/delta/log.js';
-import { optimizeTable } from '../sinks/delta/upkeep/optimize.js';
-import { fileRetention, HOUR } from '../sinks/delta/upkeep/properties.js';
-import { totalsOf, vacuum as vacuumTable } from '../sinks/delta/upkeep/vacuum.js';
+import type { LakeFormat } from '../sinks/lake/format.js';
+import { totalsOf } from '../sinks/lake/vacuum.js';
+import { isLake, lakeFormat, lakeFormatAt } from '../sinks/registry.js';
 import type { Location } from '../storage/location.js';
 import { openStore } from '../storage/open.js';
+import type { ObjectStore } from '../storage/store.js';
 import { Exit, exitStatusOf } from './exit.js';
-import { COMMAND_LINE, configuredStreams, optionsOf, type StreamFlags } from './flags.js';
+import { COMMAND_LINE, configuredStreams, type StreamFlags } from './flags.js';
+import type { NamedTable } from './lake-tables.js';
+import { tableAt } from './lake-tables.js';
 import { count, megabytes, print, printable } from './text.js';
 
 interface Flags extends StreamFlags {
@@ -26,16 +25,14 @@ interface VacuumFlags extends Flags {
   checkpoint?: string[];
 }
 
-interface Table {
-  table: Location;
-  spec: Wishes;
+interface Table extends NamedTable {
   /** Of the streams that are known to write to it. */
   checkpoints: Location[];
 }
 
 export function optimize(target: string, flags: Flags): Promise<number> {
-  return forEachTable(target, flags, async ({ table, spec }) => {
-    const result = await optimizeTable(await openStore(table), spec);
+  return forEachTable('optimize', target, flags, async ({ wishes }, store, format) => {
+    const result = await format.optimize(store, wishes);
     const { filesRemoved, filesAdded, bytesAdded, unusable } = result;
     const lines = [
       filesRemoved > 0
@@ -53,20 +50,17 @@ export function vacuum(target: string, flags: VacuumFlags): Promise<number> {
   const given = (flags.checkpoint ?? []).map((it) => naming('--checkpoint', () => locate(it, COMMAND_LINE)));
   const dryRun = flags.dryRun === true;
 
-  return forEachTable(target, flags, async ({ table, checkpoints }) => {
-    const store = await openStore(table);
-    const log = new DeltaLog(store, true);
-    const snapshot = await log.refresh();
-    const least = fileRetention(snapshot);
+  return forEachTable('vacuum', target, flags, async ({ table, checkpoints }, store, format) => {
+    const least = (await format.retention(store)) ?? 0;
     const retention = asked ?? least;
-    if (snapshot.metadata && retention < least && !flags.force && !dryRun) {
+    if (retention < least && !flags.force && !dryRun) {
       throw new ConfigError(
-        `--retention: the table keeps removed files for ${count(least / HOUR, 'hour')}, for running queries and time travel. ` +
+        `--retention: the table keeps removed files for ${count(least / 3_600_000, 'hour')}, for running queries and time travel. ` +
           'Add --force if nothing needs them.',
       );
     }
     const request = { table, checkpoints: [...checkpoints, ...given], retention, dryRun };
-    const found = await vacuumTable(store, log, openStore, request);
+    const found = await format.vacuum(store, request, openStore);
     const { files, bytes } = totalsOf(found);
     const lines = [
       ...(dryRun ? found.files.map(({ path, kind }) => `${kind.padEnd(7)}  ${path}`) : []),
@@ -83,17 +77,27 @@ export function vacuum(target: string, flags: VacuumFlags): Promise<number> {
 
 /** Runs a command on each table, though one fails, prints the results, and returns the gravest exit status. */
 async function forEachTable(
+  command: string,
   target: string,
   flags: Flags,
-  run: (table: Table) => Promise<{ result: object; lines: string[]; status: number }>,
+  run: (
+    table: Table,
+    store: ObjectStore,
+    format: LakeFormat,
+  ) => Promise<{ result: object; lines: string[]; status: number }>,
 ): Promise<number> {
-  const tables = await tablesOf(target, flags);
+  const tables = await tablesOf(command, target, flags);
   const results: object[] = [];
   const statuses: number[] = [];
   for (const table of tables) {
     const { url } = table.table;
     try {
-      const { result, lines, status } = await run(table);
+      const store = await openStore(table.table);
+      const { result, lines, status } = await run(
+        table,
+        store,
+        await (table.format ? lakeFormat(table.format) : lakeFormatAt(store)),
+      );
       results.push({ table: url, ...result });
       statuses.push(status);
       if (!flags.json) await print(`${[...(tables.length > 1 ? [url] : []), ...lines].map(printable).join('\n')}\n`);
@@ -107,33 +111,22 @@ async function forEachTable(
   return statuses.filter((status) => status !== Exit.done).sort()[0] ?? Exit.done;
 }
 
-async function tablesOf(target: string, flags: Flags): Promise<Table[]> {
+async function tablesOf(command: string, target: string, flags: Flags): Promise<Table[]> {
   if (!/\.ya?ml$/i.test(target)) {
     if (flags.name !== undefined) throw new ConfigError('--name: it picks a stream of a config file.');
-    return [{ table: naming('TABLE', () => locate(target, COMMAND_LINE)), spec: wishesOf(flags), checkpoints: [] }];
+    return [{ ...tableAt(target, flags, command), checkpoints: [] }];
   }
   const [all, chosen] = await Promise.all([configuredStreams(target, {}), configuredStreams(target, flags)]);
   const tables = new Map<string, Table>();
   for (const { table, sink, takes } of chosen.flatMap(({ sinks }) => sinks)) {
+    if (!isLake(sink)) continue;
     // These exist only once a row has needed them.
-    if (!isDelta(sink) || (takes !== 'result' && !(await new DeltaLog(await openStore(table)).refresh()).metadata))
+    if (takes !== 'result' && (await (await lakeFormat(sink.format)).retention(await openStore(table))) === undefined)
       continue;
     const writers = all.filter((spec) => spec.sinks.some((it) => it.table.url === table.url));
     const checkpoints = writers.map(({ checkpoint }) => checkpoint);
-    tables.set(table.url, { table, spec: sink, checkpoints });
+    tables.set(table.url, { table, format: sink.format, wishes: sink, checkpoints });
   }
-  if (tables.size === 0) throw new ConfigError(`${target} has no such stream with a Delta table.`);
+  if (tables.size === 0) throw new ConfigError(`${target} has no such stream with a Delta or Iceberg table.`);
   return [...tables.values()];
-}
-
-function wishesOf(flags: Flags): Table['spec'] {
-  const wishes = layoutOptions.pick({ compression: true, targetFileSize: true });
-  const entries = optionsOf(flags).map(([key, value]) => {
-    const name = Object.keys(wishes.shape).find((it) => it.toLowerCase() === key.toLowerCase().replace(/^sink\./, ''));
-    if (!name) throw new ConfigError(`-o ${key}: optimize takes only targetFileSize and compression.`);
-    return [name, value];
-  });
-  const { data, error } = wishes.safeParse(Object.fromEntries(entries));
-  if (error) throw new ConfigError(`-o ${String(error.issues[0].path[0])}: ${error.issues[0].message}.`);
-  return data;
 }

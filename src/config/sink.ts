@@ -4,7 +4,8 @@ import { naming, spelt } from '../given-options.js';
 import { choice } from '../option-values.js';
 import type { SinkRequest } from '../sinks/back-end.js';
 import { databaseSinks } from '../sinks/database/back-end.js';
-import { deltaSinks, PROPERTY } from '../sinks/delta/back-end.js';
+import { deltaSinks } from '../sinks/delta/back-end.js';
+import { PROPERTY } from '../sinks/lake/options.js';
 import type { OutputSpec } from '../sinks/output.js';
 import { SINKS, sinkBackEnd } from '../sinks/registry.js';
 import { locate } from './locations.js';
@@ -40,9 +41,10 @@ export function parseSink(
     throw new ConfigError(`${where('sink.format')}: a database's is ${usual.formats[0]}.`);
   const parsed = backEnd.parse({ ...surroundings, format, target, entries, stream, warn: (it) => warnings.push(it) });
   if (stream.widensTypes && !parsed.widensTypes)
-    throw new ConfigError(`${where('schemaEvolutionMode')}: only a Delta table's types can be widened.`);
+    throw new ConfigError(`${where('schemaEvolutionMode')}: only a Delta or Iceberg table's types can be widened.`);
   // A merge refuses the rows that have no key or no place in the order.
   const traits = parsed.merge ? { ...backEnd.traits, judgesRows: true } : backEnd.traits;
-  const folder = traits.home ? naming(where('table'), () => locate(target, surroundings)) : undefined;
+  const folder =
+    traits.home && !parsed.isHomeless ? naming(where('table'), () => locate(target, surroundings)) : undefined;
   return { ...parsed, name: 'sink', takes: 'result', traits, folder, url: parsed.url ?? folder?.url ?? target };
 }

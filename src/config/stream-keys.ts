@@ -30,14 +30,15 @@ const sink = z
     transform: z.string().optional(),
   })
   .catchall(sinkValue)
-  .superRefine(({ path, url, module, format }, context) => {
+  .superRefine(({ path, url, module, format, table }, context) => {
     if (module !== undefined || /^foreachBatch$/i.test(String(format))) {
       if ((path ?? url) === undefined && /^foreachBatch$/i.test(String(format ?? 'foreachBatch'))) return;
       const message = 'a foreachBatch sink has a module, and no path, url or other format';
       return context.addIssue({ code: 'custom', path: ['module'], message });
     }
     const [needed, other] = url !== undefined || /^jdbc$/i.test(String(format)) ? ['url', 'path'] : ['path', 'url'];
-    if ((path ?? url) === undefined) context.addIssue({ code: 'custom', path: [needed], message: 'it is missing' });
+    if ((path ?? url ?? table) === undefined)
+      context.addIssue({ code: 'custom', path: [needed], message: 'it is missing' });
     else if ({ path, url }[other] !== undefined) {
       context.addIssue({ code: 'custom', path: [other], message: 'a database has a url, and no path' });
     }

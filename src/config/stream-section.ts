@@ -116,7 +116,7 @@ function endsOf<Value>(
   return ends;
 }
 
-const tableOf = ({ value: { path, url, module } }: SinkEnd) => path ?? url ?? module ?? '';
+const tableOf = ({ value: { path, url, module, table = '' } }: SinkEnd) => path ?? url ?? module ?? String(table);
 
 /** The stream as it would be with only this source and this sink. */
 function pairSpec(name: string, it: Stream, from: SourceEnd, into: SinkEnd, surroundings: Surroundings): StreamSpec {

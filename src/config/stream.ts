@@ -77,8 +77,10 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
       ? folder && below(folder, traits.home + input.name)
       : at('checkpointLocation', () => locate(checkpointLocation, surroundings));
   if (!checkpoint) {
-    const kind = traits.isTable ? 'database' : sink.sink.format;
-    throw new ConfigError(`${where('checkpointLocation')}: a ${kind} sink needs it: a folder or a bucket that lasts.`);
+    const kind = sink.listed
+      ? "table whose folder is its catalog's"
+      : `${traits.isTable ? 'database' : sink.sink.format} sink`;
+    throw new ConfigError(`${where('checkpointLocation')}: a ${kind} needs it: a folder or a bucket that lasts.`);
   }
   if (metadataColumn !== undefined && !ownColumnName.safeParse(metadataColumn).success) {
     throw new ConfigError(`${where('metadataColumn')}: "${metadataColumn}" cannot be a column's name.`);

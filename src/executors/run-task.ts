@@ -3,7 +3,7 @@ import type { ConvertTask } from '../loading/convert.js';
 import { runLoadTask } from '../loading/load.js';
 import type { LoadTask, Task, Workshop } from '../loading/task.js';
 import type { RefitTask } from '../sinks/database/refit-task.js';
-import type { RewriteTask } from '../sinks/delta/upkeep/rewrite-task.js';
+import type { RewriteTask } from '../sinks/lake/format.js';
 import { openPartWriter } from '../sinks/writers.js';
 import type { ReadTask } from '../sources/database/read-task.js';
 import type { OpenStore } from '../storage/open.js';
@@ -35,7 +35,9 @@ async function dispatch(task: AnyTask, workshop: Workshop): Promise<unknown> {
       return (await import('../loading/convert.js')).runConvertTask(task, workshop);
     case 'read':
       return (await import('../sources/database/read-task.js')).runReadTask(task, workshop);
-    case 'rewrite':
-      return (await import('../sinks/delta/upkeep/rewrite-task.js')).runRewriteTask(task, workshop.openStore);
+    case 'rewrite': {
+      const { jobs } = await (await import('../sinks/registry.js')).lakeFormat(task.format);
+      return jobs[task.job](await workshop.openStore(task.table), task.request as never, workshop.openStore);
+    }
   }
 }

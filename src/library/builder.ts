@@ -99,7 +99,7 @@ export class StreamWriter<T = Row> {
     return new StreamWriter(plan);
   }
 
-  format(format: 'delta' | 'parquet' | 'json' | 'csv' | 'text' | 'jdbc'): this {
+  format(format: 'delta' | 'iceberg' | 'parquet' | 'json' | 'csv' | 'text' | 'jdbc'): this {
     return this.options({ format });
   }
 

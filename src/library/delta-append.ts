@@ -59,7 +59,7 @@ export async function appendToDelta(path: string, data: Table | Iterable<unknown
       ...(txn ? [{ txn: { ...txn, lastUpdated: now } }] : []),
       ...parts.map((part) => ({ add: addOf(part, now, true) })),
     ];
-    const outcome = await sink.log.commit(snapshot.metadata ? actions : await sink.table.newTable.creating(actions));
+    const outcome = await sink.table.commitActions(actions);
     if (outcome === 'committed') break;
     if (outcome === 'lost') continue;
     if (!txn)

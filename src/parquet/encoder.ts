@@ -37,7 +37,7 @@ export class ParquetEncoder {
   /** Of the file so far, in bytes. */
   size = MAGIC.length;
   private readonly schema;
-  private readonly statistics: Statistics;
+  readonly statistics: Statistics;
   private readonly pieces: Uint8Array[] = [MAGIC];
   private readonly rowGroups: WrittenStruct[] = [];
   private group: { chunks: (ColumnChunk | RunChunk)[]; offset: number; rows: number } | undefined;

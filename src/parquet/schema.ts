@@ -22,20 +22,20 @@ export function fileSchema(fields: Field[]): { elements: WrittenStruct[]; leaves
   const elements: WrittenStruct[] = [{ 4: 'schema', 5: fields.length }];
   const leaves: Leaf[] = [];
   const visitField = ({ name, type, stored }: Field, parent: string[]) =>
-    visit(type, [...parent, stored?.name ?? name], OPTIONAL, stored?.id);
+    visit(type, [...parent, stored?.name ?? name], OPTIONAL, [stored?.id, ...(stored?.innerIds ?? [])]);
 
-  function visit(type: DataType, path: string[], repetition: number, id?: number): void {
-    const common = { 3: repetition, 4: path.at(-1), 9: id };
+  function visit(type: DataType, path: string[], repetition: number, ids: (number | undefined)[]): void {
+    const common = { 3: repetition, 4: path.at(-1), 9: ids.shift() };
     if (type.kind === 'struct') {
       elements.push({ ...common, 5: type.fields.length });
       for (const field of type.fields) visitField(field, path);
     } else if (type.kind === 'array') {
       elements.push({ ...common, 5: 1, 6: Converted.list, 10: { 3: {} } }, { 3: REPEATED, 4: 'list', 5: 1 });
-      visit(type.element, [...path, 'list', 'element'], OPTIONAL);
+      visit(type.element, [...path, 'list', 'element'], OPTIONAL, ids);
     } else if (type.kind === 'map') {
       elements.push({ ...common, 5: 1, 6: Converted.map, 10: { 2: {} } }, { 3: REPEATED, 4: 'key_value', 5: 2 });
-      visit(type.key, [...path, 'key_value', 'key'], REQUIRED);
-      visit(type.value, [...path, 'key_value', 'value'], OPTIONAL);
+      visit(type.key, [...path, 'key_value', 'key'], REQUIRED, ids);
+      visit(type.value, [...path, 'key_value', 'value'], OPTIONAL, ids);
     } else {
       const [physical, width, annotations] = storedAs(type);
       elements.push({ ...common, 1: physical, ...annotations });

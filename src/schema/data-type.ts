@@ -40,7 +40,11 @@ export interface Field {
   declared?: boolean;
   comment?: string;
   /** In a sink's layout: its name and id in Parquet files, where the table maps its columns. */
-  stored?: { name: string; id: number };
+  stored?: {
+    name: string;
+    id: number /** Those of its elements, keys and values, outermost first. */;
+    innerIds?: number[];
+  };
   /** In a sink's layout: the table allows no null here. */
   required?: boolean;
   /** In a sink's layout: Longshore fills it with each row's file, or with the time of loading. */

@@ -56,7 +56,12 @@ export function streamView(handle: StreamHandle): z.infer<typeof schemas.stream>
   };
 }
 
-const SINK_NAMES: Record<string, string> = { delta: 'DeltaSink', jdbc: 'JDBCSink', foreachBatch: 'ForeachBatchSink' };
+const SINK_NAMES: Record<string, string> = {
+  delta: 'DeltaSink',
+  iceberg: 'IcebergSink',
+  jdbc: 'JDBCSink',
+  foreachBatch: 'ForeachBatchSink',
+};
 
 export function batchView(
   { id, name, source, table }: StreamStatus,

@@ -1,6 +1,10 @@
 import type { NotationOptions } from '../columns/notation.js';
 import { GivenOptions } from '../given-options.js';
+import type { Location } from '../storage/location.js';
+import type { StorageSettings } from '../storage/settings.js';
 import type { ObjectStore } from '../storage/store.js';
+import type { GlueOptions } from './glue/options.js';
+import type { LakeFormat } from './lake/format.js';
 import type { MergeSpec, SinkMode } from './merge/options.js';
 import type { Sink } from './sink.js';
 
@@ -32,6 +36,8 @@ export interface SinkRequest {
     widensTypes: boolean;
   };
   baseDir: string;
+  /** By canonical URL prefix. */
+  storage: Map<string, StorageSettings>;
   /** A program's own code. */
   handler?: unknown;
   where(key: string): string;
@@ -44,6 +50,12 @@ export interface ParsedSink<Spec> {
   merge?: MergeSpec;
   /** For people, where it has no folder. It holds no secret. */
   url?: string;
+  /** Where a catalog holds it. */
+  listed?: Location;
+  /** It has no folder that could hold a checkpoint, though others of its kind do. */
+  isHomeless?: boolean;
+  /** The entry in Glue that it keeps. */
+  glue?: GlueOptions;
   /** It takes its rows only once they have waited in the checkpoint. */
   needsStaging?: boolean;
   /** It widens a column's type to hold a value. */
@@ -62,6 +74,8 @@ export interface SinkBackEnd<Spec> {
   parse(request: SinkRequest): ParsedSink<Spec>;
   /** `table` is where its parts are written, and `checkpoint` where it keeps what is its own. */
   open(spec: Spec, table: ObjectStore, checkpoint: ObjectStore): Promise<Sink>;
+  /** For a lake table: what tasks and commands do to it with no stream. */
+  lake?(): Promise<LakeFormat>;
 }
 
 /** The options of a request, of which only `names` and `format` are allowed. */

@@ -58,6 +58,13 @@ export const LINEAGE_COLUMNS = { file: '_source_file', time: '_loaded_at' };
 export function placed(spec: Omit<OutputSpec, 'id' | 'table' | 'checkpoint'>, id: string, root: Location): OutputSpec {
   const name = id.replace('sink:', '');
   const checkpoint = id === FIRST_ID ? root : below(root, `sinks/${name}`);
+  const { listed, folder, traits } = spec;
+  if (listed?.entry) {
+    // A checkpoint in its default place moves when the stream is renamed.
+    const aside =
+      folder && root.url.startsWith(folder.url) ? below(folder, `${traits.home}.table`) : below(root, 'table');
+    return { ...spec, id, checkpoint, table: { ...listed, entry: { ...listed.entry, aside } } };
+  }
   if (spec.folder || !spec.traits.home)
     return { ...spec, id, checkpoint, table: spec.folder ?? below(checkpoint, 'staged') };
   const table = below(root, name);
@@ -148,7 +155,9 @@ export class Output {
     });
     if (!hasDropped(struct(schema))) return this.sink.plan([...schema, ...added]);
     const layout = this.sink.plan([...withoutDropped(schema), ...added]);
-    return { ...layout, read: mergeSchemas(layout.fields, schema).fields };
+    const read = mergeSchemas(layout.fields, schema).fields;
+    // A column that the sink has left out must be rescued, so it is not read either.
+    return { ...layout, read: read.filter(({ name, isDropped }) => isDropped || findField(layout.fields, name)) };
   }
 
   async amendments(): Promise<Amendment[]> {

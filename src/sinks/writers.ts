@@ -6,9 +6,11 @@ import type { Layout, Notations, PartWriter } from '../loading/parts/writer.js';
 import type { ObjectStore } from '../storage/store.js';
 import type { DatabaseLayout } from './database/parts.js';
 import type { FolderLayout } from './files/parts.js';
+import type { IcebergLayout } from './iceberg/parts.js';
+import './iceberg/finder.js';
 
 type Of<Own> = Own & Pick<Layout, 'fields'>;
-type SinkLayout = Of<ParquetLayout> | Of<FolderLayout> | Of<DatabaseLayout>;
+type SinkLayout = Of<ParquetLayout> | IcebergLayout | Of<FolderLayout> | Of<DatabaseLayout>;
 
 /** The writer for a layout that some sink has planned. Its code is loaded only where it is used. */
 export async function openPartWriter(store: ObjectStore, given: Layout, notations?: Notations): Promise<PartWriter> {
@@ -23,6 +25,8 @@ export async function openPartWriter(store: ObjectStore, given: Layout, notation
   switch (layout.kind) {
     case 'parquet':
       return new FileParts(store, layout, tableFormat(layout));
+    case 'iceberg':
+      return new (await import('./iceberg/parts.js')).IcebergParts(store, layout);
     case 'folder':
       return new FileParts(store, layout, (await import('./files/parts.js')).folderFormat(layout));
     case 'database':

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type Bucket, type FileMetadata, Storage } from '@google-cloud/storage';
-import { diagnoseGoogle, GoogleApi, googleCredentials } from './access/google.js';
+import { diagnoseGoogle, GoogleApi, googleCredentials, useToken } from './access/google.js';
 import { CloudStore, type Original, rangeHeader, type Send } from './cloud.js';
 import type { Location } from './location.js';
 import { PATIENCE_MS } from './remote.js';
@@ -25,6 +25,7 @@ export class GcsStore extends CloudStore {
       retryOptions: { autoRetry: false, retryableErrorFn: () => false }, // Retries are decided in retry.ts.
       timeout: PATIENCE_MS,
     });
+    useToken(storage.authClient, location.settings);
     // The SDK would take STORAGE_EMULATOR_HOST over a given endpoint, and without this path.
     storage.baseUrl = `${this.api.endpoint}/storage/v1`;
     this.files = storage.bucket(this.bucket, { userProject: location.settings.userProject });

@@ -8,6 +8,8 @@ export interface Location {
   /** Canonical and ending in `/`: `/data/in/` or `s3://bucket/in/`. Names are literal, not percent-encoded. */
   url: string;
   settings: StorageSettings;
+  /** Set where a catalog says where the objects are, and `url` only names them. It may hold secrets. */
+  entry?: { kind: string /** For the objects that the catalog's own storage cannot keep. */; aside?: Location };
 }
 
 const SCHEME = /^([a-z][a-z0-9+.-]*):\/\//i;

@@ -9,13 +9,24 @@ export type OpenStore = (location: Location) => Promise<ObjectStore>;
 
 const opened = new Map<string, Promise<ObjectStore>>();
 
+const finders = new Map<string, OpenStore>();
+
+/** Says how to open the locations whose `entry` is of this kind. */
+export function addFinder(kind: string, open: OpenStore): void {
+  finders.set(kind, open);
+}
+
 /** Stores are kept, so that tasks share connections. An SDK is loaded only when a location needs it. */
 export const openStore: OpenStore = (location) => {
   const id = JSON.stringify(location);
-  const store = opened.get(id) ?? connect(location).then(withCounts).then(withRetries).then(hiddenFromLogReaders);
+  const store = opened.get(id) ?? (finders.get(location.entry?.kind ?? '') ?? freshStore)(location);
   opened.set(id, store);
   return store;
 };
+
+/** One that is not kept, as its credentials will not last. */
+export const freshStore: OpenStore = (location) =>
+  connect(location).then(withCounts).then(withRetries).then(hiddenFromLogReaders);
 
 async function connect(location: Location): Promise<ObjectStore> {
   switch (cloudOf(location.url)) {

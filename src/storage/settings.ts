@@ -49,6 +49,8 @@ const BY_CLOUD = {
     clientEmail: text,
     privateKey: text,
     privateKeyId: text,
+    /** An OAuth token, which is used as it is and never renewed. */
+    accessToken: text,
     /** What we write is encrypted with this key. */
     kmsKeyName: text,
     /** The project that pays for the requests to a bucket whose owner demands it. */
@@ -84,6 +86,8 @@ const RIVALS: [Name, Name][] = [
   ['connectionString', 'endpoint'],
   ['connectionString', 'queueEndpoint'],
   ['keyFile', 'privateKey'],
+  ['accessToken', 'keyFile'],
+  ['accessToken', 'privateKey'],
 ];
 
 function conflictsIn(settings: StorageSettings): string[] {
@@ -152,4 +156,5 @@ export const SECRET_SETTINGS: readonly Name[] = [
   'connectionString',
   'clientSecret',
   'privateKey',
+  'accessToken',
 ];

@@ -60,7 +60,7 @@ export const canReject = ({ sinks }: StreamSpec) => sinks.some(({ traits }) => t
 export const rejectedAdvice = ({ sinks }: StreamSpec) =>
   sinks.some(({ traits }) => traits.judgesRows && !traits.hasVersions)
     ? 'Mend the cause, then use "longshore retry".'
-    : "That folder is in the table's _delta_log/.longshore-merges/. Send the rows again as a new file, and delete theirs.";
+    : "That folder is in the table's _delta_log/.longshore-merges/ or, for Iceberg, _longshore/.merges/. Send the rows again as a new file, and delete theirs.";
 
 /** For people. It holds no secret. */
 export const sourceText = ({ source, pattern = '' }: SourceSpec) => source.url + pattern;

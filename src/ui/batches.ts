@@ -1,6 +1,6 @@
 import { type Batch, read, type Stream } from './api.js';
 import type { View } from './dom.js';
-import { duration, moment, plural, size, whole } from './format.js';
+import { duration, LAKE_FORMATS, moment, plural, size, whole } from './format.js';
 import type { Place } from './place.js';
 import { endOf } from './trends.js';
 import { badge, type Column, empty, link, pager, table } from './widgets.js';
@@ -36,7 +36,7 @@ export async function batchesTab({ name, sourceType, sinks }: Stream, place: Pla
   if (batches.length === 0)
     return empty(`No batch yet.${hasFiles ? ' If files have landed, the Files tab says what holds them back.' : ''}`);
   const columns = COLUMNS.filter(([title]) =>
-    title === 'Table version' ? sinks[0].format === 'delta' : hasFiles || !OF_FILES.includes(title),
+    title === 'Table version' ? LAKE_FORMATS.includes(sinks[0].format) : hasFiles || !OF_FILES.includes(title),
   );
   return [table('Batches', columns, batches, (it) => String(it.batchId)), pager(place, nextCursor)];
 }

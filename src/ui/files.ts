@@ -1,7 +1,7 @@
 import { actionButton } from './actions.js';
 import { type FileRow, read, type Stream } from './api.js';
 import { h, type View } from './dom.js';
-import { moment, plural, size } from './format.js';
+import { LAKE_FORMATS, moment, plural, size } from './format.js';
 import { type Place, setting } from './place.js';
 import { badge, type Column, choice, code, empty, link, pager, searchBox, soft, type Tone, table } from './widgets.js';
 
@@ -40,7 +40,7 @@ function fileTable({ name, sinks, lastListedAt }: Stream, files: FileRow[]): Vie
         Boolean(it.rejected_rows) && badge('rejected rows', 'bad'),
       ],
     ],
-    ['What happened', (it) => story(it, sinks[0].format === 'delta'), 'prose'],
+    ['What happened', (it) => story(it, LAKE_FORMATS.includes(sinks[0].format)), 'prose'],
     ['Arrived', (it) => moment(it.create_time)],
     ['Size', (it) => size(it.size), 'number'],
   ];

@@ -27,3 +27,6 @@ export function moment(time: number | string): string {
   const day = new Date(time).toLocaleDateString('en-CA');
   return day === new Date().toLocaleDateString('en-CA') ? timeOfDay(time) : `${day} ${timeOfDay(time)}`;
 }
+
+/** Their tables have versions that readers see. */
+export const LAKE_FORMATS = ['delta', 'iceberg'];

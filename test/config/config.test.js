@@ -131,7 +131,7 @@ describe('a config file', () => {
     ['stream: {}', 'stream: unknown key. Did you mean streams?'],
     ['streams: { s: { sorce: in, sink: { path: out } } }', 'streams.s.sorce: unknown key. Did you mean source?'],
     [
-      'streams: { s: { source: in, sink: { format: iceberg, path: out } } }',
+      'streams: { s: { source: in, sink: { format: hudi, path: out } } }',
       'streams.s.sink.format: must be one of delta',
     ],
     [stream('options: { headr: true }'), 'streams.s.options.headr: unknown option. Did you mean header?'],

@@ -30,6 +30,7 @@ const folderOf = (format, { options, ...more } = {}) => ({
  */
 export const SINK_ENTRIES = {
   delta: { ...table, create: (root) => ({ target: join(root, 'table'), rows: queried }) },
+  iceberg: { ...table, create: (root) => ({ target: join(root, 'table'), rows: queried }) },
   jdbc: {
     ...table,
     needsServer: true,

@@ -47,6 +47,7 @@ export function sinkContract(format, server) {
       onTestFinished(() => sink.close());
       const read = () => output.read(stream);
       await read();
+      await sink.tidy([]);
 
       /** A batch of `files`, each a list of values, with its parts written. */
       async function write(batchId, files, rest = {}) {

@@ -27,8 +27,8 @@ export const SAFEGUARDS = {
     'removes.every((file) => table.files.has(table.idOf(file)))',
     'true',
   ],
-  'vacuum leaves young orphans': ['sinks/delta/upkeep/vacuum.ts', 'modified > now - orphanAge', 'false'],
-  'vacuum leaves what a receipt names': ['sinks/delta/upkeep/vacuum.ts', 'named.has(key)', 'false'],
+  'vacuum leaves young orphans': ['sinks/lake/vacuum.ts', 'modified > now - orphanAge', 'false'],
+  'vacuum leaves what a receipt names': ['sinks/lake/vacuum.ts', 'named.has(withoutEndDots(key))', 'false'],
   'only the loaded version is cleaned away': [
     'sources/files/clean-source.ts',
     'source.delete(path, { version, signal })',

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { queryTable } from '../../src/sinks/delta/query/query.js';
+import { queryTable } from '../../src/sinks/registry.js';
 import { objectToJson } from '../../src/sql/values.js';
 import { LocalStore } from '../../src/storage/local.js';
 import { hiddenFromLogReaders } from '../../src/storage/under-log.js';

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { FORMAT_VERSION } from '../../src/checkpoint/receipt.js';
-import { queryTable } from '../../src/sinks/delta/query/query.js';
+import { queryTable } from '../../src/sinks/registry.js';
 import { objectToJson } from '../../src/sql/values.js';
 import { openStore } from '../../src/storage/open.js';
 import { CLI } from './cli.js';

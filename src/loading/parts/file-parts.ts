@@ -107,7 +107,8 @@ export class FileParts implements PartWriter {
     return copy;
   }
 
-  private async endFile(): Promise<void> {
+  /** The next rows go into another file. */
+  async endFile(): Promise<void> {
     const { open, keys, format } = this;
     this.open = undefined;
     if (!open) return;

@@ -16,7 +16,7 @@ export function partName({ label, compression }: Pick<ParquetLayout, 'label' | '
 }
 
 /** The data files of a Delta table. */
-export function tableFormat(layout: ParquetLayout): PartFormat {
+export function tableFormat(layout: Omit<ParquetLayout, 'kind'>): PartFormat {
   return {
     keyHome: 'log',
     takesRuns: true,

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DuckDBValue } from '@duckdb/node-api';
 import { ConfigError, clauseOf } from '../../errors.js';
-import { queryTable } from '../../sinks/delta/query/query.js';
+import { queryTable } from '../../sinks/registry.js';
 import { pathList, quoteName, withDuckDb } from '../../sql/duckdb.js';
 import type { ObjectStore } from '../../storage/store.js';
 

@@ -1,15 +1,15 @@
-import { mapConcurrently } from '../../concurrency.js';
-import { messageOf } from '../../errors.js';
-import { type Finding, IF_MEANT } from '../../findings.js';
-import { READING } from '../../formats/options.js';
-import { readFooter } from '../../formats/typed/parquet/footer.js';
-import { Ranges } from '../../formats/typed/ranges.js';
-import type { Part } from '../../loading/task.js';
-import { type ObjectStore, StoreError } from '../../storage/store.js';
+import { readEntries } from '../../storage/sequence.js';
+import type { ObjectStore } from '../../storage/store.js';
+import { auditParts } from '../lake/audit.js';
+import type { PastCommit, PastFile } from '../lake/part-history.js';
 import type { Expected, SinkAudit, StreamIdentity } from '../sink.js';
-import { PartHistory, type Removal } from './part-history.js';
-import { appIdOf } from './streams.js';
-import { DeltaTable } from './table.js';
+import type { AddFile, RemoveFile } from './actions.js';
+import { recordsIn } from './actions.js';
+import { DeltaLog } from './log.js';
+import { LOG_FOLDER, listLog, parseCommit } from './log-files.js';
+import { MENDED } from './mending.js';
+import { decodePath, keyOf } from './paths.js';
+import { appIdOf, streamLabelOf } from './streams.js';
 
 /** Compares the parts that the receipts name with the table's log, and the table's files with what is in storage. */
 export async function auditTable(
@@ -17,88 +17,35 @@ export async function auditTable(
   parts: Expected['parts'],
   stream?: StreamIdentity,
 ): Promise<SinkAudit> {
-  const lineage = await PartHistory.trace(
-    store,
-    parts.map(({ path, rows }) => [path, rows]),
-    stream && appIdOf(stream),
-  );
-  const compacted = new Set(lineage.removals.flatMap((it) => (it.isRearrangement ? it.keys : [])));
-  const audit: SinkAudit = { findings: [], compactedParts: 0, untraceableParts: 0, uncheckedParts: 0 };
-  const { findings } = audit;
-  const seen = new Set<string>();
-
-  for (const { path, batchId, after } of parts) {
-    const copies = lineage.live.get(path)?.length ?? 0;
-    if (copies > 1 || lineage.addedTwice.has(path) || seen.has(path)) {
-      findings.push({
-        kind: 'partTwice',
-        path,
-        detail: `This part of batch ${batchId} was added to the table more than once.`,
-      });
-    }
-    seen.add(path);
-    if (copies > 0) continue;
-    if (compacted.has(path)) audit.compactedParts++;
-    else if (lineage.removed.has(path))
-      continue; // The removal is the finding.
-    else if (after + 1 < lineage.firstVersion) audit.untraceableParts++;
-    else
-      findings.push({
-        kind: 'partNotInTable',
-        path,
-        detail: `Batch ${batchId} names this part, and the table lacks it.`,
-      });
-  }
-  findings.push(...lineage.removals.flatMap((removal) => checkRemoval(removal, lineage) ?? []));
-
-  const stored = [...lineage.followed].flatMap(([key, rows]) => {
-    const file = lineage.live.get(key)?.[0];
-    return file ? { key, size: file.size, rows } : [];
+  const { files, version: latest } = await new DeltaLog(store, true).refresh();
+  // A writer that slept through a clean-up can leave a commit that never counted, just before the oldest checkpoint.
+  const { firstCommit, checkpoints } = await listLog(store);
+  const oldest = firstCommit > 0 ? checkpoints.find(({ version }) => version >= firstCommit - 1) : undefined;
+  const firstVersion = Math.max(firstCommit, oldest?.version ?? 0);
+  const pastFile = (file: AddFile | RemoveFile): PastFile => ({
+    key: keyOf(store, file.path) ?? decodePath(file.path),
+    rows: recordsIn(file),
+    hidden: file.deletionVector?.cardinality ?? 0,
   });
-  const checks = await mapConcurrently(stored, 16, (file) => checkStored(store, file));
-  return { ...audit, findings: [...findings, ...checks.filter((it) => it !== undefined)] };
-}
 
-/** Checks that all of a table's files are in storage, and `more`. */
-export async function auditFiles(store: ObjectStore, more: Part[]): Promise<Finding[]> {
-  const table = new DeltaTable(store);
-  await table.refresh();
-  const files = [...[...table.files.values()].map(table.describe), ...more.map((it) => ({ ...it, key: it.path }))];
-  const checks = await mapConcurrently(
-    files,
-    16,
-    async ({ key, size, rows = null }) => key && checkStored(store, { key, size, rows }),
-  );
-  return checks.flatMap((it) => it || []);
-}
-
-function checkRemoval(
-  { version, operation, rowsLost, isRearrangement, keys }: Removal,
-  { live }: PartHistory,
-): Finding | undefined {
-  const isUndone = keys.every((key) => live.get(key)?.some((file) => !file.deletionVector));
-  const hasLoss = rowsLost !== null && rowsLost > 0;
-  if (isUndone || (isRearrangement && !hasLoss)) return undefined;
-  const what = hasLoss ? `removed at least ${rowsLost} row(s) from` : 'removed or changed rows in';
-  const detail = `Version ${version} of the table (${operation}) ${what} ${keys.length} file(s) with this stream's rows. ${IF_MEANT}`;
-  return { kind: 'rowsRemoved', path: keys[0], detail, version };
-}
-
-async function checkStored(
-  store: ObjectStore,
-  { key: path, size, rows }: { key: string; size: number; rows: number | null },
-): Promise<Finding | undefined> {
-  const found = await store.stat(path);
-  if (!found) return { kind: 'partNotStored', path, detail: 'The table names this file, and it is not in storage.' };
-  const differs = (detail: string): Finding => ({ kind: 'partDiffers', path, detail });
-  try {
-    const input = { name: path, size: found.size, read: store.read.bind(store, path) };
-    const { groups } = await readFooter(await Ranges.open(input), READING);
-    const held = groups.reduce((total, group) => total + group.rows, 0);
-    if (held !== (rows ?? held)) return differs(`It holds ${held} row(s), not ${rows}.`);
-  } catch (error) {
-    if (error instanceof StoreError) throw error;
-    return differs(`It cannot be read as Parquet: ${messageOf(error)}`);
+  async function* commits(): AsyncIterable<PastCommit> {
+    for await (const [version, body] of readEntries(store, LOG_FOLDER, firstVersion)) {
+      if (version > latest) return;
+      const actions = parseCommit(store, version, body);
+      const [adds, removes] = [actions.flatMap(({ add }) => add ?? []), actions.flatMap(({ remove }) => remove ?? [])];
+      yield {
+        version,
+        operation: actions.find(({ commitInfo }) => commitInfo)?.commitInfo?.operation ?? 'an unnamed operation',
+        isOwn: actions.some(
+          ({ txn }) => txn && (txn.appId === (stream && appIdOf(stream)) || txn.appId.startsWith(MENDED)),
+        ),
+        isRearrangement: (removes.length > 0 ? removes : adds).every(({ dataChange }) => dataChange === false),
+        adds: adds.map(pastFile),
+        removes: removes.map(pastFile),
+      };
+    }
   }
-  return found.size === size ? undefined : differs(`It has ${found.size} bytes, not ${size}.`);
+
+  const live = [...(files?.values() ?? [])].map((it) => ({ ...pastFile(it), size: it.size }));
+  return auditParts(store, { live, firstVersion, commits: commits() }, parts, stream && streamLabelOf(appIdOf(stream)));
 }

@@ -1,15 +1,13 @@
-import { TARGET_FILE_SIZE } from '../../loading/parts/options.js';
 import { byteSize } from '../../option-values.js';
 import type { Compression, EncoderOptions } from '../../parquet/encoder.js';
 import { type Field, findField } from '../../schema/data-type.js';
 import { columnName } from '../../schema/names.js';
 import type { TableLayout } from '../lake/data-files.js';
+import type { Wishes } from '../lake/options.js';
+import { usualFileSize } from '../lake/options.js';
 import type { Metadata } from './actions.js';
-import type { DeltaSinkSpec } from './options.js';
 import { storedFields } from './schema.js';
 import type { Snapshot } from './snapshot.js';
-
-export type Wishes = Pick<DeltaSinkSpec, 'compression' | 'targetFileSize' | 'merge'>;
 
 /** By the values of `delta.parquet.compression.codec`. The protocol lets a writer that lacks a codec use another. */
 export const CODECS: Record<string, Compression | undefined> = {
@@ -20,8 +18,6 @@ export const CODECS: Record<string, Compression | undefined> = {
   none: 'uncompressed',
 };
 
-/** A merge rewrites whole files, so small ones keep a few changes cheap. */
-const MERGED_FILE_SIZE = 8 << 20;
 const FILE_KEYS = ['file_path', 'file_name'];
 
 /** How files are written for a table as it stands. */
@@ -41,9 +37,7 @@ export function tableLayout(
     compression:
       wishes.compression ?? CODECS[configuration['delta.parquet.compression.codec']?.toLowerCase()] ?? 'snappy',
     targetFileSize:
-      wishes.targetFileSize ??
-      byteSize.safeParse(configuration['delta.targetFileSize']).data ??
-      (wishes.merge ? MERGED_FILE_SIZE : TARGET_FILE_SIZE),
+      wishes.targetFileSize ?? byteSize.safeParse(configuration['delta.targetFileSize']).data ?? usualFileSize(wishes),
     indexed: indexedColumns(configuration, fields, clustered, wishes.merge?.keys),
   };
 }

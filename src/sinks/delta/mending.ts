@@ -6,8 +6,10 @@ import type { AlteredColumn } from '../../schema/altered.js';
 import { type Field, mapFields, storedName, typeAt } from '../../schema/data-type.js';
 import { formatPath } from '../../schema/ddl.js';
 import type { Action, Metadata } from './actions.js';
+import { MAX_COLUMN_ID } from './column-ids.js';
 import { rulesOf, TEXT_LENGTH } from './rules.js';
 import type { DeltaField, DeltaType } from './schema.js';
+import { mappingMode } from './schema.js';
 import type { Snapshot } from './snapshot.js';
 
 // How a Delta table keeps what `alter`, `forget`, `audit --accept` and its merges have decided.
@@ -40,13 +42,22 @@ export function mendingAction(snapshot: Snapshot, amendment = COLUMNS): Action {
   return { txn: { appId: MENDED + amendment, version: (mendingsIn(snapshot).at(-1)?.version ?? 0) + 1 } };
 }
 
-/** Undefined for a table that has no rules and was never mended. */
+/** Undefined for a table that has no rules, was never mended and has dropped no column. */
 export function revisionOf(snapshot: Snapshot): string | undefined {
   const count = mendingsIn(snapshot).at(-1)?.version;
   const stated = snapshot.metadata ? rulesOf(snapshot.metadata).stated : [];
-  if (stated.length === 0) return count?.toString();
   const texts = stated.map((it) => JSON.stringify(it)).sort();
+  const spent = spentIds(snapshot);
+  if (spent > 0) texts.push(String(spent));
+  if (texts.length === 0) return count?.toString();
   return `${count ?? 0} ${createHash('sha256').update(String(texts)).digest('hex').slice(0, 12)}`;
+}
+
+/** The ids that were given out and are no column's. A part under way may have taken one of those for a new column. */
+function spentIds({ protocol, metadata }: Snapshot): number {
+  if (!protocol || !metadata || mappingMode(metadata, protocol) === 'none') return 0;
+  const live = metadata.schemaString.split('"delta.columnMapping.id"').length - 1;
+  return Number(metadata.configuration[MAX_COLUMN_ID] ?? 0) - live;
 }
 
 /** Refuses to change a column that the table's own definition rests on. */

@@ -1,23 +1,32 @@
 import { Refusal } from '../../errors.js';
 import type { AlterPlan } from '../../schema/alter-plan.js';
-import { type Field, findField } from '../../schema/data-type.js';
+import type { Field } from '../../schema/data-type.js';
 import type { ObjectStore } from '../../storage/store.js';
 import { lineageIn } from '../claims.js';
-import { PATH_FIELD, urlPath } from '../lake/candidates.js';
-import type { CopyRules, DataFile } from '../lake/data-files.js';
+import { boundsInStats, whyNoUrls } from '../lake/candidates.js';
+import type { CopyRules, DataFile, TableLayout } from '../lake/data-files.js';
 import { type RunJob, rowJobs } from '../lake/jobs.js';
-import type { Bounds, Change, CommitOutcome, LakeTable } from '../lake/table.js';
-import { noLineage } from '../sink.js';
+import { NewTable, noTable } from '../lake/new-table.js';
+import type { Change, CommitOutcome, LakeTable, Leftovers } from '../lake/table.js';
+import type { Write } from '../sink.js';
 import { type Action, type AddFile, addOf, type CommitInfo, fileId, recordsIn, removeOf } from './actions.js';
 import { ColumnIds } from './column-ids.js';
-import { hasFeature, isOn } from './features.js';
+import { hasFeature, isOn, unreadableFeatures } from './features.js';
 import { tableLayout } from './layout.js';
 import { DeltaLog } from './log.js';
-import { AMENDMENTS, alteredIn, amendmentsIn, checkAlterable, MEMORY, mendingAction, revisionOf } from './mending.js';
-import { NewTable } from './new-table.js';
+import {
+  AMENDMENTS,
+  alteredIn,
+  amendmentsIn,
+  checkAlterable,
+  MEMORIES,
+  MEMORY,
+  mendingAction,
+  revisionOf,
+} from './mending.js';
 import { type DeltaSinkSpec, PLAIN_DELTA } from './options.js';
 import { Owners } from './owners.js';
-import { encodePath, keyOf } from './paths.js';
+import { decodePath, encodePath, keyOf } from './paths.js';
 import { mappingMode, parseSchemaString } from './schema.js';
 import { appIdOf, claimActions, claimsIn, streamLabelOf, voidIdOf } from './streams.js';
 import { TablePlan } from './table-plan.js';
@@ -43,17 +52,17 @@ export class DeltaTable implements LakeTable<AddFile> {
   readonly newTable: NewTable;
   readonly ids = new ColumnIds();
   readonly idOf = (file: AddFile) => fileId(file);
-  /** On this thread, unless it is given another way. */
+  readonly memoryFolder = MEMORIES;
+  readonly boundsOf = (file: AddFile) => boundsInStats(file);
   run: RunJob<AddFile> = (job, request) => ROW_JOBS[job](this.store, request as never) as never;
   private readonly owners: Owners;
-  private removed: { version: number; keys: Set<string | undefined> } | undefined;
 
   constructor(
     readonly store: ObjectStore,
     private readonly spec: Partial<DeltaSinkSpec> = {},
     readonly log = new DeltaLog(store, true),
   ) {
-    this.newTable = new NewTable(store);
+    this.newTable = new NewTable(store, 'delta');
     this.owners = new Owners(store);
   }
 
@@ -119,15 +128,19 @@ export class DeltaTable implements LakeTable<AddFile> {
   readonly traceOwners = () => this.owners.traceTo(this.version);
   readonly checkKeepable = () => checkKeepable(this.log.snapshot, this.store.url);
 
-  readonly boundsOf = ({ stats }: Pick<AddFile, 'stats'>): Bounds => {
-    const { minValues, maxValues, nullCount } = JSON.parse(stats || '{}') ?? {};
-    return (path) => {
-      const [min, max, nulls] = [minValues, maxValues, nullCount].map((all) =>
-        path.reduce((it, name) => it?.[name], all),
-      );
-      return { min, max, nulls };
-    };
-  };
+  readonly fits = (write: Write) => this.plan.fits(write);
+
+  layoutAfter(schema: Field[]): TableLayout {
+    return tableLayout({ ...this.plan.tableWith(schema), domains: this.log.snapshot.domains }, this.spec);
+  }
+
+  checkReadable(): void {
+    const [{ protocol, metadata }, { url }] = [this.log.snapshot, this.store];
+    if (!protocol || !metadata) throw noTable(url);
+    const features = unreadableFeatures(protocol, metadata);
+    if (features.length > 0)
+      throw new Refusal(`Longshore cannot read ${url}, which uses ${features.join(', ')}. Use another engine.`);
+  }
 
   isMergeable({ path, deletionVector, clusteringProvider }: AddFile): boolean {
     return !deletionVector && !clusteringProvider && keyOf(this.store, path) !== undefined;
@@ -135,12 +148,8 @@ export class DeltaTable implements LakeTable<AddFile> {
 
   whyNotReplaceable(column: string | undefined): string | undefined {
     const [{ metadata }, { url }] = [this.log.snapshot, this.store];
-    if (column === undefined) return noLineage(url);
-    if (!metadata) return undefined;
-    const found = findField(parseSchemaString(metadata.schemaString), column);
-    if (found && !urlPath(found)) {
-      return `The column ${column} of ${url} has no ${PATH_FIELD}, so it cannot say where a row came from. Name another metadataColumn.`;
-    }
+    const reason = whyNoUrls(metadata ? parseSchemaString(metadata.schemaString) : [], column, url);
+    if (reason) return reason;
     if (this.isOn('delta.appendOnly')) {
       return `${url} is appendOnly, so no rows can be replaced. Set its property delta.appendOnly to false first.`;
     }
@@ -169,14 +178,11 @@ export class DeltaTable implements LakeTable<AddFile> {
     return after;
   }
 
-  wasRemoved(key: string): boolean {
-    const { tombstones } = this.log.snapshot;
-    if (this.removed?.version !== this.version)
-      this.removed = {
-        version: this.version,
-        keys: new Set([...(tombstones?.values() ?? [])].map(({ path }) => keyOf(this.store, path))),
-      };
-    return this.removed.keys.has(key);
+  async leftovers(): Promise<Leftovers> {
+    const keys = new Set(
+      [...(this.log.snapshot.tombstones?.values() ?? [])].map(({ path }) => keyOf(this.store, path)),
+    );
+    return { wasRemoved: (key) => keys.has(key), isNeeded: () => false };
   }
 
   async dropHistory(signal: AbortSignal): Promise<void> {
@@ -185,7 +191,7 @@ export class DeltaTable implements LakeTable<AddFile> {
 
   async commit(change: Change<AddFile>): Promise<CommitOutcome> {
     const { removes, adds, changes = [], hides = [], memoryId, batch, mending } = change;
-    const { files, metadata } = this.log.snapshot;
+    const { files } = this.log.snapshot;
     const [now, dataChange] = [Date.now(), (batch ?? mending) !== undefined];
     // A row that a merge has updated has a new id.
     const keepsRowIds = batch
@@ -207,7 +213,17 @@ export class DeltaTable implements LakeTable<AddFile> {
       ...hidden.map((add) => ({ add })),
       ...adds.map((part) => ({ add: addOf(part, now, dataChange) })),
     ];
-    return this.log.commit(metadata ? actions : await this.newTable.creating(actions));
+    return this.commitActions(actions);
+  }
+
+  async commitActions(actions: Action[]): Promise<CommitOutcome> {
+    if (this.log.snapshot.metadata) return this.log.commit(actions);
+    await this.newTable.checkAgain(actions.flatMap(({ add }) => (add ? decodePath(add.path) : [])));
+    // Vacuum spares files that are older than the table, so the table is dated from ahead of its own first parts.
+    const createdTime = this.newTable.emptyAt;
+    return this.log.commit(
+      actions.map((it) => (it.metaData && createdTime ? { metaData: { ...it.metaData, createdTime } } : it)),
+    );
   }
 
   private actionsToMend(mending: NonNullable<Change<AddFile>['mending']>): Action[] {

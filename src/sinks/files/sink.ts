@@ -6,6 +6,7 @@ import type { Layout } from '../../loading/parts/writer.js';
 import type { Field } from '../../schema/data-type.js';
 import type { ObjectStore } from '../../storage/store.js';
 import type { Claim, Neighbour } from '../claims.js';
+import { tableFormatIn } from '../lake/new-table.js';
 import type { CommitResult, SinkState, StreamIdentity, Write } from '../sink.js';
 import { CONFLICT, committed, hasParts, Sink } from '../sink.js';
 import { Markers, type Outcome } from './markers.js';
@@ -31,7 +32,8 @@ class FileSink extends Sink {
   readonly url: string;
   private staging: string | undefined;
   private marker = -1;
-  private isDeltaTable: boolean | undefined;
+  /** That of a lake table in its folder. Null if there is none. */
+  private tableFormat: string | null | undefined;
   private sweptAt = 0;
   private neighbours: Neighbour[] = [];
   private readonly streams: FolderStreams;
@@ -48,7 +50,7 @@ class FileSink extends Sink {
 
   async read(stream: StreamIdentity): Promise<SinkState> {
     this.staging = stagingOf(stream);
-    this.isDeltaTable ??= await holdsAny(this.folder, '_delta_log/0');
+    if (this.tableFormat === undefined) this.tableFormat = (await tableFormatIn(this.folder)) ?? null;
     // `doctor` asks with no id, and MinIO refuses to list a folder with an empty name.
     const last = stream.id ? await new Markers(this.checkpoint, stream.id).last() : undefined;
     this.neighbours = await this.streams.neighbours(stream);
@@ -61,9 +63,9 @@ class FileSink extends Sink {
   }
 
   override checkWritable(): void {
-    if (!this.isDeltaTable) return;
+    if (!this.tableFormat) return;
     throw new Refusal(
-      `${this.url} is a Delta table, whose readers would not see ${this.spec.format} files put there. ` +
+      `${this.url} is ${this.tableFormat === 'delta' ? 'a Delta' : 'an Iceberg'} table, whose readers would not see ${this.spec.format} files put there. ` +
         'Choose another folder, or leave out sink.format.',
     );
   }
@@ -139,9 +141,4 @@ class FileSink extends Sink {
       );
     }
   }
-}
-
-async function holdsAny(store: ObjectStore, prefix: string): Promise<boolean> {
-  for await (const page of store.list(prefix, { pageSize: 1 })) if (page.length > 0) return true;
-  return false;
 }

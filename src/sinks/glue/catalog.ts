@@ -24,7 +24,7 @@ const FAULTS: Record<string, StoreFault> = {
   ConcurrentModificationException: 'changed',
 };
 
-function diagnose(cause: unknown): Diagnosis {
+export function diagnoseGlue(cause: unknown): Diagnosis {
   const usual = diagnoseAws(GlueServiceException)(cause);
   return { ...usual, fault: (cause instanceof GlueServiceException && FAULTS[cause.name]) || usual.fault };
 }
@@ -48,7 +48,7 @@ export class GlueEntry {
       region: glueRegion ?? settings.region,
       endpoint: glueEndpoint,
     });
-    this.remote = new Remote(diagnose, settings);
+    this.remote = new Remote(diagnoseGlue, settings);
     this.address = { CatalogId: glueCatalogId, DatabaseName: glueTable?.database };
     this.name = glueTable?.table ?? '';
     this.title = `the Glue table ${glueTable?.database}.${this.name}`;

@@ -35,7 +35,7 @@ function hiveType(type: DataType): string {
 const memberName = (name: string) => (/^\w+$/.test(name) ? name : `\`${name.replaceAll('`', '``')}\``);
 
 /** What others have noted on a column stays. */
-function columnsOf(schema: Field[], existing: Column[] = []): Column[] {
+export function columnsOf(schema: Field[], existing: Column[] = []): Column[] {
   const known = new Map(existing.map((column) => [column.Name?.toLowerCase(), column]));
   return schema.map(({ name, type, comment }) => {
     const Name = name.toLowerCase();

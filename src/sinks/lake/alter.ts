@@ -4,12 +4,15 @@ import { fitsInto } from '../../schema/compare.js';
 import { type Field, findField, mapFields, storedName, withoutDropped } from '../../schema/data-type.js';
 import type { Altered, AlterJob } from '../mender.js';
 import { mayHaveValues } from './candidates.js';
+import type { CopyRules } from './data-files.js';
 import type { Mended } from './mend-files.js';
 import { mendTable } from './mend-table.js';
 import { labelFor } from './swap.js';
 import type { LakeFile, LakeTable } from './table.js';
 
-const asStored = (fields: Field[]) => mapFields(fields, (it) => ({ name: storedName(it), type: it.type }));
+/** A table that finds its columns by their ids takes no notice of their names in a file. */
+const asStored = (fields: Field[], { mapping }: CopyRules) =>
+  mapFields(fields, (it) => ({ name: mapping === 'id' ? String(it.stored?.id) : storedName(it), type: it.type }));
 
 /** Gives a table other columns, and rewrites the files that hold the old ones or values that now have a place. */
 export async function alterTable<File extends LakeFile>(table: LakeTable<File>, job: AlterJob): Promise<Altered> {
@@ -18,7 +21,7 @@ export async function alterTable<File extends LakeFile>(table: LakeTable<File>, 
     const { layout, rules } = table;
     const plan = job.plan(layout.fields, table.altered);
     const after = table.storedAfter(plan);
-    const [old, fresh] = [layout.fields, withoutDropped(after)].map(asStored);
+    const [old, fresh] = [layout.fields, withoutDropped(after)].map((it) => asStored(it, rules));
     const reshaped = old.filter((it) => !fitsInto([it], fresh)).map(({ name }) => name.toLowerCase());
     const chosen = plan.chosen.map(([name]) => name);
     const refitting = { ...job.rules, after, chosen: plan.chosen };
@@ -27,7 +30,12 @@ export async function alterTable<File extends LakeFile>(table: LakeTable<File>, 
       fields.filter(({ name }) => chosen.includes(name) || plan.changed.some(([it]) => it === name));
     return {
       // Columns that a stream adds meanwhile are in none of the files that have been done.
-      terms: [touched(layout.fields), touched(after), reshaped],
+      terms: [
+        touched(layout.fields),
+        touched(after),
+        reshaped,
+        after.filter(({ name }) => !findField(layout.fields, name)),
+      ],
       mend(files) {
         const all = files.map((file) => ({
           file,

@@ -1,5 +1,6 @@
 import type { Replace } from '../../checkpoint/receipt.js';
 import { type Field, findField, storedName } from '../../schema/data-type.js';
+import { noLineage } from '../sink.js';
 import type { Bounds, LakeFile, LakeTable } from './table.js';
 
 export const PATH_FIELD = 'file_path';
@@ -73,4 +74,23 @@ function firstFrom(sorted: Buffer[], min: Buffer): Buffer | undefined {
     else high = middle;
   }
   return sorted[low];
+}
+
+/** The bounds in a part's own statistics. */
+export function boundsInStats({ stats }: { stats?: string | null }): Bounds {
+  const { minValues, maxValues, nullCount } = JSON.parse(stats || '{}') ?? {};
+  return (path) => {
+    const [min, max, nulls] = [minValues, maxValues, nullCount].map((all) =>
+      path.reduce((it, name) => it?.[name], all),
+    );
+    return { min, max, nulls };
+  };
+}
+
+/** Why `column` cannot say which file each row of a table with these fields came from, if so. */
+export function whyNoUrls(fields: Field[], column: string | undefined, url: string): string | undefined {
+  if (column === undefined) return noLineage(url);
+  const found = findField(fields, column);
+  if (!found || urlPath(found)) return undefined;
+  return `The column ${column} of ${url} has no ${PATH_FIELD}, so it cannot say where a row came from. Name another metadataColumn.`;
 }

@@ -61,6 +61,21 @@ export async function compact<File extends LakeFile>(
   };
 }
 
+/** Merges every small file that can be merged. */
+export async function compactAll<File extends LakeFile>(table: LakeTable<File>): Promise<Omit<Compaction, 'hasMore'>> {
+  const total: Omit<Compaction, 'hasMore'> = { filesRemoved: 0, filesAdded: 0, bytesAdded: 0, unusable: [] };
+  // What one turn wrote may be small enough for the next. Files that arrive meanwhile must not keep that going.
+  for (let [hasMore, extraTurns] = [true, 1]; hasMore; ) {
+    await table.refresh();
+    table.checkKeepable();
+    const turn = await compact(table, { leave: total.unusable.map(({ path }) => path) });
+    for (const key of ['filesRemoved', 'filesAdded', 'bytesAdded'] as const) total[key] += turn[key];
+    total.unusable.push(...turn.unusable);
+    hasMore = turn.hasMore || (turn.filesRemoved > 0 && extraTurns-- > 0);
+  }
+  return total;
+}
+
 const sizeOf = (files: { size: number }[]) => files.reduce((sum, { size }) => sum + size, 0);
 const partsOf = (swaps: Swap<unknown>[]) => swaps.flatMap(({ adds }) => adds);
 

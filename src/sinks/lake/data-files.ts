@@ -8,13 +8,25 @@ import type { Part } from '../../loading/task.js';
 import { type Field, mapFields, rescuedName, storedName } from '../../schema/data-type.js';
 import { isFault } from '../../storage/store.js';
 
-export type TableLayout = ParquetLayout & { fields: Field[] };
+/** A `kind` other than `parquet` has a writer of its own, which keeps every column in the files and finds each row's partition. */
+export interface TableLayout extends Omit<ParquetLayout, 'kind'> {
+  kind: string;
+  fields: Field[];
+  /** With such a writer, the top-level columns that the partitions are computed from. */
+  partitionSources?: string[];
+}
+
+export const partitionSources = (layout: TableLayout) => layout.partitionSources ?? layout.partitionBy;
 
 /** What a table asks of a copy of its rows, besides its layout. A copy made under other rules cannot be committed. */
 export interface CopyRules {
   tableId: string | undefined;
   /** How the table finds its columns in a file. `id` is by their field ids. */
   mapping: string;
+  /** By field id, the names that a column may have in a file with no ids. */
+  namesById?: Record<number, string[]>;
+  /** Where a table can come to be partitioned otherwise, how it is now. */
+  partitioning?: string;
   /** The hidden columns in which copied rows keep their ids and commit versions. */
   rowIds?: { id: string; version: string };
   hasChangeFeed?: boolean;
@@ -30,6 +42,10 @@ export interface DataFile extends Pick<Part, 'path' | 'size' | 'partitionValues'
   rows: number | undefined;
   /** The rows that another engine deleted without rewriting the file. `read` gives their places, ascending. */
   hidden?: { count: number; read(): Promise<Float64Array> };
+  /** Why its rows cannot be read rightly, as a whole sentence. */
+  obstacle?: string;
+  /** The ids of the columns that the file must have, as its partition gives them a value. */
+  neededIds?: number[];
   firstRowId?: number | null;
   rowVersion?: number | null;
 }
@@ -60,8 +76,11 @@ export function storedRows(
   return new Rows(readable, { ...rules, mode: 'FAILFAST' }, ({ root, length }) => take(root, length));
 }
 
-export function keyIn({ key }: DataFile): string {
-  if (key === undefined) throw new FileError("It lies outside the table's folder.");
+export const OUTSIDE = "It lies outside the table's folder.";
+
+export function keyIn({ key, obstacle }: DataFile): string {
+  if (obstacle) throw new FileError(obstacle);
+  if (key === undefined) throw new FileError(OUTSIDE);
   return key;
 }
 

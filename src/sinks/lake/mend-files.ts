@@ -23,7 +23,7 @@ import {
   type Unusable,
   unusable,
 } from './data-files.js';
-import { checkCount, PartsBeside, RowChooser } from './rewrite.js';
+import { checkCount, copyWriter, RowChooser } from './rewrite.js';
 import { rowIdFields, TableReader } from './table-reader.js';
 
 // What `alter` and `forget` do to one of a table's files, in a task.
@@ -60,7 +60,7 @@ export async function alterFile(
   const fields = withoutDropped(after);
   const writer = repartitions
     ? new FileParts(store, { ...layout, fields }, tableFormat(layout))
-    : new PartsBeside(store, layout, fields, file);
+    : await copyWriter(store, layout, fields, file);
   try {
     const isReshaped = repartitions || (await holdsAny(store, file, rules, reshaped));
     if (!isReshaped && !hasRescues) return {};
@@ -111,7 +111,7 @@ export async function eraseRows(
   places: Float64Array,
 ): Promise<(Mended & Omit<Forgotten, 'columns'>) | Unusable> {
   const { layout, rules, dryRun, fileColumn } = erasure;
-  const writer = new PartsBeside(store, layout, [...dataFields(layout), ...rowIdFields(rules)], file);
+  const writer = await copyWriter(store, layout, [...dataFields(layout), ...rowIdFields(rules)], file);
   const feed = rules.hasChangeFeed ? new Deletions(store, layout, file) : undefined;
   const found = { rows: places.length, hashes: new Set<string>(), rowsByUrl: new Map<string, number>() };
   const [staying, leaving] = [new RowChooser(), new RowChooser()];

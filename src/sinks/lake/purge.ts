@@ -30,12 +30,13 @@ export async function purge<File extends LakeFile>(
       ),
     );
   await table.refresh();
+  const { wasRemoved, isNeeded } = await table.leftovers();
   const { ids, folder } = table.amendments;
   const amendedAt = dryRun ? Date.now() : ((await store.stat(folder + ids.at(-1)))?.modified ?? 0);
   const live = new Set([...table.files.values()].map((it) => posix.basename(table.describe(it).key ?? it.path)));
-  const dead = found.filter(({ key }) => !live.has(posix.basename(key)));
+  const dead = found.filter(({ key }) => !live.has(posix.basename(key)) && !isNeeded(key));
   const mayGo = ({ key, modified }: ObjectInfo) =>
-    table.wasRemoved(key) ||
+    wasRemoved(key) ||
     (key.startsWith(CHANGE_FOLDER)
       ? modified <= amendedAt
       : labelIn(key)

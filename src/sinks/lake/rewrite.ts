@@ -10,6 +10,7 @@ import type { Part } from '../../loading/task.js';
 import { ParquetEncoder } from '../../parquet/encoder.js';
 import type { Field } from '../../schema/data-type.js';
 import type { ObjectStore } from '../../storage/store.js';
+import { openPartWriter } from '../writers.js';
 import { PATH_FIELD } from './candidates.js';
 import {
   type CopyRules,
@@ -21,6 +22,9 @@ import {
   unusable,
 } from './data-files.js';
 import { rowIdFields, TableReader } from './table-reader.js';
+
+/** Inputs that fill the target size may come out a little larger, which is no reason for a second, tiny file. */
+const LEEWAY = 1.5;
 
 export interface Rewrite<File = DataFile> {
   layout: TableLayout;
@@ -34,7 +38,7 @@ export interface Rewrite<File = DataFile> {
 /** Copies the rows of some files into new ones, with the table's present types. If any would change, it writes none. */
 export async function rewrite(store: ObjectStore, request: Rewrite): Promise<Part[] | Unusable> {
   const { layout, rules, files, without } = request;
-  const writer = new PartsBeside(store, layout, [...dataFields(layout), ...rowIdFields(rules)], files[0]);
+  const writer = await copyWriter(store, layout, [...dataFields(layout), ...rowIdFields(rules)], files[0]);
   const [urls, chooser] = [new Set(without?.urls), new RowChooser()];
   const reader = new TableReader(store, dataFields(layout), rules, async (root, length, isHidden) => {
     const column = without && childNamed(root, without.column);
@@ -74,6 +78,18 @@ export class RowChooser {
   }
 }
 
+/** Writes `fields` of rows that were in `file`, or in others of its partition. */
+export async function copyWriter(
+  store: ObjectStore,
+  layout: TableLayout,
+  fields: Field[],
+  file: DataFile,
+): Promise<PartWriter> {
+  if (layout.kind === 'parquet') return new PartsBeside(store, layout, fields, file);
+  const own = { ...layout, fields, targetFileSize: LEEWAY * layout.targetFileSize };
+  return openPartWriter(store, own);
+}
+
 /** Writes parts into the folder of one of the table's files, with its partition values as the table spells them. */
 export class PartsBeside implements PartWriter {
   private readonly parts: Part[] = [];
@@ -90,8 +106,7 @@ export class PartsBeside implements PartWriter {
 
   async write({ root, length }: Chunk): Promise<void> {
     if (length === 0) return;
-    // Inputs that fill the target size may come out a little larger, which is no reason for a second, tiny file.
-    if (this.encoder && this.encoder.size >= 1.5 * this.layout.targetFileSize) await this.finish();
+    if (this.encoder && this.encoder.size >= LEEWAY * this.layout.targetFileSize) await this.finish();
     this.encoder ??= await ParquetEncoder.open(this.fields, this.layout);
     this.encoder.add(root, length);
   }

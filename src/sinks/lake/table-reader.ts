@@ -4,12 +4,14 @@ import type { Rows } from '../../columns/rows.js';
 import { putText } from '../../columns/values.js';
 import { FileError } from '../../errors.js';
 import { READING } from '../../formats/options.js';
+import type { Footer } from '../../formats/typed/parquet/footer.js';
 import { readParquet } from '../../formats/typed/parquet/read.js';
 import { childNamed } from '../../loading/parts/unfit-keys.js';
 import { ReadAhead } from '../../loading/read-ahead.js';
 import { type Field, storedName } from '../../schema/data-type.js';
 import type { ObjectStore } from '../../storage/store.js';
 import { type CopyRules, type DataFile, hiddenRows, keyIn, storedRows } from './data-files.js';
+import { namesByIds } from './field-ids.js';
 
 export const rowIdFields = ({ rowIds }: CopyRules) =>
   Object.values(rowIds ?? {}).map((name): Field => ({ name, type: { kind: 'long' } }));
@@ -28,13 +30,13 @@ export class TableReader {
   /** `keys` are the partition columns among `fields`. */
   constructor(
     private readonly store: ObjectStore,
-    fields: Field[],
+    private readonly fields: Field[],
     private readonly rules: CopyRules,
     take: Take,
     private readonly keys: string[] = [],
   ) {
-    // A column that the table lacks was dropped, unless the table finds columns by their ids and this has another name.
-    this.rows = storedRows([...fields, ...rowIdFields(rules)], rules.mapping !== 'id', async (root, length) => {
+    // A column that the table lacks was dropped.
+    this.rows = storedRows([...fields, ...rowIdFields(rules)], true, async (root, length) => {
       const { isHidden, position } = this;
       this.complete(root, length);
       await take(root, length, isHidden && ((row) => isHidden(position + row)));
@@ -58,7 +60,10 @@ export class TableReader {
         this.position = 0;
         this.isHidden = await hiddenRows(file);
         const input = { name: keyIn(file), size: file.size, read: readAhead.read.bind(readAhead, index) };
-        await readParquet(input, rows, { options: READING, hasGivenSchema: true });
+        const fields = [...this.fields, ...rowIdFields(rules)];
+        const rename =
+          rules.mapping === 'id' ? (all: Footer['elements']) => namesByIds(all, fields, rules, file) : undefined;
+        await readParquet(input, rows, { options: READING, hasGivenSchema: true, rename });
         const { rows: count, rescuedRows } = rows.tally;
         if (rescuedRows > 0) throw new FileError(`${rescuedRows} of its rows have a value that a copy would change.`);
         if (count !== (file.rows ?? count))

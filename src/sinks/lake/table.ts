@@ -34,13 +34,22 @@ export interface Change<File> {
   mending?: { amendment: string } | { plan: AlterPlan };
 }
 
+/** What a table still says of the files in its folder that are not among its live ones. */
+export interface Leftovers {
+  wasRemoved(key: string): boolean;
+  /** It holds no rows, but the live files cannot be read without it. */
+  isNeeded(key: string): boolean;
+}
+
 /** `unknown` may have taken effect, so the files that it adds must be kept. */
 export type CommitOutcome = 'committed' | 'lost' | 'unknown';
 
 /** What the work on rows needs of a table format. All of it is as of the last `refresh`, and for one caller at a time. */
 export interface LakeTable<File extends LakeFile> {
   readonly store: ObjectStore;
-  readonly run: RunJob<File>;
+  /** On this thread, unless it is given another way. */
+  run: RunJob<File>;
+  /** -1 while there is no table. */
   readonly version: number;
   /** The live files, by `idOf`. A file's id changes when another engine hides some of its rows. */
   readonly files: ReadonlyMap<string, File>;
@@ -53,19 +62,26 @@ export interface LakeTable<File extends LakeFile> {
   readonly mayHideRows: boolean;
   /** That of its memory, once it has been merged into. */
   readonly memoryId: number | undefined;
+  readonly memoryFolder: string;
   readonly altered: AlteredColumn[];
   /** The ids of its amendments, oldest first, and the folder that holds them. */
   readonly amendments: { ids: string[]; folder: string };
 
   refresh(): Promise<unknown>;
-  readonly describe: (file: File) => DataFile;
+  describe(file: File): DataFile;
   idOf(file: File): string;
-  readonly boundsOf: (file: File | Part) => Bounds;
+  boundsOf(file: File): Bounds;
+  /** The layout once the table has the columns of a batch's layout. Refuses what the table does not allow. */
+  layoutAfter(schema: Field[]): TableLayout;
+  /** Whether parts that were written for an earlier state of the table are valid files of this one. */
+  fits(write: Write): boolean;
   /** False for a file that compaction must leave as it is, however small. */
   isMergeable(file: File): boolean;
   /** The labels of all whose rows a file may hold. Where its name does not tell, they are unknown until `traceOwners`. */
   ownersOf(file: File): string[];
   traceOwners(): Promise<void>;
+  /** Refuses a table that is not there, or that uses what Longshore does not know. */
+  checkReadable(): void;
   /** Refuses a table whose files Longshore cannot safely rewrite. */
   checkKeepable(): void;
   whyNotReplaceable(column: string | undefined): string | undefined;
@@ -73,8 +89,8 @@ export interface LakeTable<File extends LakeFile> {
   checkMendable(): void;
   /** The plan's columns as they are to be stored. Refuses a plan that the table does not allow. */
   storedAfter(plan: AlterPlan): Field[];
-  /** Whether a file that is not live was once, as far as the table still says. */
-  wasRemoved(key: string): boolean;
+  /** Refuses a table whose earlier versions have to stay. */
+  leftovers(): Promise<Leftovers>;
   /** Leaves nothing of the table's metadata that tells of its earlier versions. */
   dropHistory(signal: AbortSignal): Promise<void>;
   /** One try at making the change the next version. */

@@ -11,7 +11,9 @@ import { isLocal } from '../../storage/location.js';
 import type { ObjectStore } from '../../storage/store.js';
 import type { ValueLimits } from '../mender.js';
 import { mayHaveValues } from './candidates.js';
-import type { DataFile, TableLayout } from './data-files.js';
+import type { CopyRules, DataFile, TableLayout } from './data-files.js';
+import { OUTSIDE } from './data-files.js';
+import { LACKS_PARTITION, NO_IDS } from './field-ids.js';
 import type { LakeFile, LakeTable } from './table.js';
 
 const PATH = 'longshore file';
@@ -29,6 +31,7 @@ interface LocalFile extends DataFile {
 interface Group {
   files: LocalFile[];
   namesById: Map<number, string>;
+  names: Set<string>;
 }
 
 interface ViewOptions {
@@ -38,11 +41,10 @@ interface ViewOptions {
   isSealed?: boolean;
 }
 
-/** What it takes to read files as a table's. `mapping` is as in `CopyRules`. */
-interface Source {
+/** What it takes to read files as a table's. */
+interface Source extends Pick<CopyRules, 'mapping' | 'namesById'> {
   store: ObjectStore;
   layout: Pick<TableLayout, 'fields' | 'partitionBy'>;
-  mapping: string;
 }
 
 /** Lends `job` a database in which some of a table's files are the view `t`. */
@@ -52,9 +54,16 @@ export function withView<File extends LakeFile, T>(
   { name = 't', isNumbered = false, isSealed }: ViewOptions,
   job: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const source = { store: table.store, layout: table.layout, mapping: table.rules.mapping };
+  const source = { store: table.store, layout: table.layout, ...table.rules };
   return withDuckDb(async (connection, folder) => {
-    const paths = await addView(connection, folder, source, chosen.map(table.describe), name, { isNumbered, isSealed });
+    const paths = await addView(
+      connection,
+      folder,
+      source,
+      chosen.map((it) => table.describe(it)),
+      name,
+      { isNumbered, isSealed },
+    );
     if (isSealed) {
       await connection.run(
         `set allowed_directories = [${quoteText(folder)}]; set allowed_paths = [${paths.map(quoteText)}];
@@ -69,17 +78,19 @@ export function withView<File extends LakeFile, T>(
 export async function addView(
   connection: DuckDBConnection,
   folder: string,
-  { store, layout: { fields, partitionBy }, mapping }: Source,
+  { store, layout: { fields, partitionBy }, mapping, namesById }: Source,
   chosen: DataFile[],
   name: string,
   { isNumbered = true, isSealed }: ViewOptions = {},
 ): Promise<string[]> {
-  const refuse = (what: string) =>
-    new Refusal(`Longshore cannot read ${store.url}, which uses ${what}. Use another engine.`);
+  const refuse = ({ path }: DataFile, why: string) =>
+    new Refusal(
+      `Longshore cannot read the file ${path} of ${store.url}. ${why} Use another engine to read the table, or to rewrite that file.`,
+    );
   const keys = partitionBy.flatMap((it) => findField(fields, it) ?? []);
   const own = `longshore_${randomUUID().replaceAll('-', '')}`;
   const files = await mapConcurrently(chosen, 8, async (file, index) => {
-    if (file.key === undefined) throw refuse('files outside its folder');
+    if (file.obstacle || file.key === undefined) throw refuse(file, file.obstacle ?? OUTSIDE);
     // A sealed database checks a path as it is spelt, and these characters would have to be escaped.
     const isInPlace = isLocal(store.url) && !(isSealed && /[*?[]/.test(store.url + file.key));
     const localPath = isInPlace ? store.url + file.key : join(folder, `${own}-${index}.parquet`);
@@ -92,8 +103,13 @@ export async function addView(
   const numbers = isNumbered ? [`0 as ${FILE_NUMBER}`, `0::bigint as ${ROW_NUMBER}`] : [];
   const selects = [`select ${[...empty, ...numbers].join(', ')} where false`];
   for (const group of await groupBySchema(connection, files)) {
-    if (isById && group.namesById.size === 0) throw refuse('columnMapping by id, in a file that has no ids');
-    const projection = new Projection(isById ? ({ stored }) => stored && group.namesById.get(stored.id) : storedName);
+    const hasIds = group.namesById.size > 0;
+    if (isById && !hasIds && !namesById) throw refuse(group.files[0], NO_IDS);
+    const nameOf = (id: number) =>
+      hasIds ? group.namesById.get(id) : namesById?.[id]?.find((it) => group.names.has(it));
+    const partial = group.files.find(({ neededIds }) => neededIds?.some((id) => nameOf(id) === undefined));
+    if (partial) throw refuse(partial, LACKS_PARTITION);
+    const projection = new Projection(isById ? ({ stored }) => stored && nameOf(stored.id) : storedName);
     selects.push(await selectFrom(connection, own, group.files, fields, keys, projection, isNumbered));
   }
   await connection.run(`create view ${name} as ${selects.join(' union all ')}`);
@@ -171,8 +187,7 @@ async function groupBySchema(connection: DuckDBConnection, files: LocalFile[]): 
       `select list(file_name), any_value(names), any_value(ids) from (
        select file_name,
          list((name, type, repetition_type, num_children, converted_type, scale, precision, field_id, logical_type)) as elements,
-         list(name) filter (field_id is not null) as names,
-         list(field_id::integer) filter (field_id is not null) as ids
+         list(name) as names, list(field_id::integer) as ids
        from parquet_schema(${pathList(files.map(({ localPath }) => localPath))}) group by file_name
      ) group by elements`,
     )
@@ -182,8 +197,9 @@ async function groupBySchema(connection: DuckDBConnection, files: LocalFile[]): 
       );
     });
   const groups = new Map<string, Group>();
-  for (const [paths, names, ids] of result.getRowsJS() as [string[], string[] | null, number[] | null][]) {
-    const group = { files: [], namesById: new Map(ids?.map((id, index) => [id, names?.[index] ?? ''])) };
+  for (const [paths, names, ids] of result.getRowsJS() as [string[], string[], (number | null)[]][]) {
+    const named = ids.flatMap((id, at) => (id === null || at === 0 ? [] : [[id, names[at]] as const]));
+    const group = { files: [], namesById: new Map(named), names: new Set(names) };
     for (const path of paths) groups.set(path, group);
   }
   const inOrder = new Set<Group>();

@@ -16,6 +16,22 @@ export function googleCredentials(settings: StorageSettings) {
   return { projectId, keyFilename: keyFile, credentials: credentials || undefined };
 }
 
+interface Auth<Client> {
+  fromJSON(json: object): Client;
+  cachedCredential: unknown;
+}
+
+/** The storage SDK has another version of the auth library, so each has to make its own client for a given token. */
+export function useToken<Client extends { setCredentials(it: object): void }>(
+  auth: Auth<Client>,
+  { accessToken }: StorageSettings,
+): void {
+  if (accessToken === undefined) return;
+  const client = auth.fromJSON({ type: 'authorized_user', client_id: '-', client_secret: '-', refresh_token: '-' });
+  client.setCredentials({ access_token: accessToken });
+  auth.cachedCredential = client;
+}
+
 /** One of Google's JSON APIs. */
 export class GoogleApi {
   readonly endpoint: string;
@@ -29,11 +45,12 @@ export class GoogleApi {
         : [settings.queueEndpoint, process.env.PUBSUB_EMULATOR_HOST];
     const url = given ?? (emulator || `https://${service}.googleapis.com`);
     this.endpoint = (url.includes('://') ? url : `http://${url}`).replace(/(\/storage\/v1)?\/*$/, '');
-    if (this.endpoint.startsWith('http:') && !settings.keyFile && !settings.privateKey) return;
+    if (this.endpoint.startsWith('http:') && !settings.keyFile && !settings.privateKey && !settings.accessToken) return;
     this.auth = new GoogleAuth({
       ...googleCredentials(settings),
       scopes: 'https://www.googleapis.com/auth/cloud-platform',
     });
+    useToken(this.auth, settings);
   }
 
   async request<T>(path: string, options: gaxios.GaxiosOptions & { compress?: boolean }): Promise<T> {

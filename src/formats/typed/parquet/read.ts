@@ -29,16 +29,21 @@ const BATCH_BYTES = 2 << 20;
 
 export const readSourceParquet: Reader = (input, rows, context) => readParquet(input, rows, context, true);
 
-/** In a table's own part, a duration stays the count that is stored, as that is what other engines read there. */
+/**
+ * In a table's own part, a duration stays the count that is stored, as that is what other engines read there.
+ * `rename` gives each element of the file's schema the name that it is read under.
+ */
 export async function readParquet(
   input: Input,
   rows: Rows,
-  { options, evolvesLater }: ReadContext,
+  { options, evolvesLater, rename }: ReadContext & { rename?(elements: Footer['elements']): string[] },
   isSource = false,
 ): Promise<void> {
   const file = await Ranges.open(input);
   const footer = await readFooter(file, options);
   if (footer.groups.length === 0) return;
+  for (const [at, name] of rename?.(footer.elements).entries() ?? [])
+    Object.assign(footer.plainSchema[at + 1] ?? {}, { 4: name });
   const calendars = {
     datetime: rebaseModeOf(footer.metadata, options.datetimeRebaseMode),
     int96: rebaseModeOf(footer.metadata, options.int96RebaseMode, true),

@@ -2,7 +2,7 @@ import type { ObjectStore } from '../../../storage/store.js';
 import type { DeltaLog } from '../log.js';
 import type { DeltaSinkSpec } from '../options.js';
 import { type LastCheckpoint, readLastCheckpoint } from './last-checkpoint.js';
-import { checkpointInterval, fileRetention, HOUR, logExpiry, logRetention, roundInterval } from './properties.js';
+import { checkpointInterval, HOUR, logExpiry, logRetention, roundInterval } from './properties.js';
 import type { Turn, TurnResult } from './turn.js';
 
 /** After a failure, unless the table has moved on by another interval. */
@@ -17,7 +17,6 @@ export class Schedule {
   /** The table's version at the last look for small files. */
   private compactedAt: number;
   private cleanedAt = -Infinity;
-  private vacuumedAt = -Infinity;
   private hasNewCheckpoint = false;
   /** Of a turn that has not succeeded. */
   private begun: { version: number; time: number } | undefined;
@@ -77,14 +76,5 @@ export class Schedule {
     if (Date.now() < this.cleanedAt + Math.min(HOUR, logRetention(snapshot))) return undefined;
     this.cleanedAt = Date.now();
     return logExpiry(snapshot);
-  }
-
-  /** The retention, if a vacuum is due. */
-  nextVacuum(): number | undefined {
-    const { vacuumInterval } = this.spec;
-    const { snapshot } = this.log;
-    if (vacuumInterval === undefined || !snapshot.metadata || Date.now() < this.vacuumedAt + vacuumInterval) return;
-    this.vacuumedAt = Date.now();
-    return fileRetention(snapshot);
   }
 }

@@ -1,7 +1,8 @@
 import { messageOf } from '../../../errors.js';
 import type { ObjectStore } from '../../../storage/store.js';
 import { type Compaction, type CompactionRequest, compact } from '../../lake/compact.js';
-import { tableLayout, type Wishes } from '../layout.js';
+import type { Wishes } from '../../lake/options.js';
+import { tableLayout } from '../layout.js';
 import { DeltaTable } from '../table.js';
 import { writeCheckpoint } from './checkpoint.js';
 import { checkKeepable } from './eligibility.js';

@@ -5,8 +5,9 @@ import type { PartWriter } from '../../../loading/parts/writer.js';
 import type { Part } from '../../../loading/task.js';
 import { mapFields } from '../../../schema/data-type.js';
 import type { ObjectStore } from '../../../storage/store.js';
+import { openPartWriter } from '../../writers.js';
 import { type CopyRules, type DataFile, dataFields, type TableLayout, type Unusable, unusable } from '../data-files.js';
-import { checkCount, PartsBeside, RowChooser } from '../rewrite.js';
+import { checkCount, copyWriter, RowChooser } from '../rewrite.js';
 import { rowIdFields, TableReader } from '../table-reader.js';
 
 /** What a merge writes in one task. */
@@ -25,15 +26,10 @@ export async function assemble(
   store: ObjectStore,
   { layout, rules, old, fresh, folder }: Assembly,
 ): Promise<Part[] | Unusable> {
-  const format = tableFormat(layout);
-  const place: typeof format.place = (...where) => {
-    const own = format.place(...where);
-    return { ...own, path: folder + own.path };
-  };
   const ids = old ? rowIdFields(rules) : [];
-  const writer: PartWriter = old
-    ? new PartsBeside(store, layout, [...dataFields(layout), ...ids], old.file)
-    : new FileParts(store, layout, { ...format, place });
+  const writer = await (old
+    ? copyWriter(store, layout, [...dataFields(layout), ...ids], old.file)
+    : freshWriter(store, layout, folder));
   try {
     let rows = 0;
     if (old) {
@@ -60,4 +56,14 @@ export async function assemble(
     await writer.discard();
     return unusable(old?.file ?? fresh[0], error);
   }
+}
+
+async function freshWriter(store: ObjectStore, layout: TableLayout, folder: string): Promise<PartWriter> {
+  if (layout.kind !== 'parquet') return openPartWriter(store, layout);
+  const format = tableFormat(layout);
+  const place: typeof format.place = (...where) => {
+    const own = format.place(...where);
+    return { ...own, path: folder + own.path };
+  };
+  return new FileParts(store, layout, { ...format, place });
 }

@@ -7,7 +7,9 @@ import { REJECTED } from '../../merge/ordering.js';
 import { goesByOrder, REMOVALS, resolve, WRITES } from '../../merge/resolve.js';
 import { CHANGES, From, type Slot, slotsOf, withRole } from '../../merge/workspace.js';
 import type { Shortfall } from '../../sink.js';
+import { boundsInStats } from '../candidates.js';
 import type { DataFile, TableLayout } from '../data-files.js';
+import { partitionSources } from '../data-files.js';
 import type { LakeFile, LakeTable } from '../table.js';
 import { addView, FILE_NUMBER, ROW_NUMBER } from '../view.js';
 import { mayHoldKeys } from './candidates.js';
@@ -61,7 +63,7 @@ export class Comparison<File extends LakeFile> {
     );
     this.keys = withRole(this.slots, 'key');
     this.placing = [
-      ...new Set([...this.slots.filter(({ field }) => layout.partitionBy.includes(field.name)), ...this.keys]),
+      ...new Set([...this.slots.filter(({ field }) => partitionSources(layout).includes(field.name)), ...this.keys]),
     ];
     this.deciding = goesByOrder(merge)
       ? [...new Set([...this.placing, ...withRole(this.slots, 'sequence', 'order')])]
@@ -118,8 +120,8 @@ export class Comparison<File extends LakeFile> {
     await addView(
       db.connection,
       folder,
-      { store, mapping: rules.mapping, layout },
-      this.files.map(table.describe),
+      { store, ...rules, layout },
+      this.files.map((it) => table.describe(it)),
       't',
     );
     const [end] = merge.isMirror ? withRole(slots, 'end') : [];
@@ -127,7 +129,7 @@ export class Comparison<File extends LakeFile> {
 
     const fields = memoryFields(layout.fields);
     const named = keys.flatMap(({ name }) => findField(fields, name) ?? []);
-    this.remembered = await mayHoldKeys(db, named, memory, table.boundsOf);
+    this.remembered = await mayHoldKeys(db, named, memory, boundsInStats);
     const kept = { store, mapping: 'none', layout: { fields, partitionBy: [] } };
     await addView(db.connection, folder, kept, this.remembered.map(asDataFile), 'memory');
   }

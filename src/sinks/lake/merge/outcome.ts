@@ -129,7 +129,9 @@ export class Outcome<File extends LakeFile> {
          union all select ${fresh}, gone = 1 as ${DELETED_COLUMN} from fresh)`,
     );
     const indexed = { count: 0, paths: keys.map((name) => [name]) };
-    const files = await this.assembleAll(homes, { ...layout, fields, partitionBy: [], indexed }, places.folder);
+    const { compression, targetFileSize, label } = layout;
+    const plain = { kind: 'parquet', compression, targetFileSize, label, fields, partitionBy: [], indexed };
+    const files = await this.assembleAll(homes, plain, places.folder);
     return {
       files: [...before.filter((it) => !touched.includes(it) && !small.includes(it)), ...files],
       addsValues: values !== '0',

@@ -1,17 +1,16 @@
-import { Refusal } from '../../errors.js';
-import type { Field } from '../../schema/data-type.js';
-import { labelOf } from '../lake/labels.js';
-import { Memories, type Memory } from '../lake/merge/memory.js';
-import type { MergeJob } from '../lake/merge/merger.js';
-import { checkKindOfTable } from '../merge/checks.js';
-import { DELETED_COLUMN } from '../merge/options.js';
-import type { RejectedCount, Rejects } from '../rejects.js';
-import type { Shortfall, StreamIdentity, Write } from '../sink.js';
-import type { AddFile } from './actions.js';
-import { tableLayout } from './layout.js';
-import { MEMORIES } from './mending.js';
-import type { DeltaSinkSpec } from './options.js';
-import type { DeltaTable } from './table.js';
+import { Refusal } from '../../../errors.js';
+import type { Field } from '../../../schema/data-type.js';
+import { findField, STRING } from '../../../schema/data-type.js';
+import { checkKindOfTable, namedIn } from '../../merge/checks.js';
+import { DELETED_COLUMN, ORDER_COLUMN } from '../../merge/options.js';
+import type { RejectedCount, Rejects } from '../../rejects.js';
+import type { Shortfall, StreamIdentity, Write } from '../../sink.js';
+import { labelOf } from '../labels.js';
+import type { LakeSinkSpec } from '../options.js';
+import type { LakeFile, LakeTable } from '../table.js';
+import type { Memory } from './memory.js';
+import { Memories } from './memory.js';
+import type { MergeJob } from './merger.js';
 
 /** A reading that follows a table grows with each file that is removed, so after this many commits it starts afresh. */
 const MAX_COMMITS_FOLLOWED = 100;
@@ -19,22 +18,24 @@ const MAX_COMMITS_FOLLOWED = 100;
 /** The columns of a batch's parts that the table gets. */
 export const tableFields = (schema: Field[]) => schema.filter(({ name }) => name !== DELETED_COLUMN);
 
-/** The part of a Delta sink that keeps the current state of each key. */
-export class DeltaMerging implements Rejects {
+export const forTable = (write: Write): Write =>
+  write.mode.kind === 'merge' ? { ...write, schema: tableFields(write.schema) } : write;
+
+/** The part of a sink that keeps the current state of each key. */
+export class LakeMerging<File extends LakeFile> implements Rejects {
   counts: RejectedCount[] | null = null;
   memory: Memory | undefined;
   tasks = () => 1;
   private readonly memories: Memories;
-  private followed: { table: DeltaTable; since: number } | undefined;
+  private followed: { table: LakeTable<File>; since: number } | undefined;
 
   /** `table` is the sink's, which is read without its files. `open` gives a reading with them. */
   constructor(
-    private readonly table: DeltaTable,
-    private readonly open: () => DeltaTable,
-    private readonly sink: DeltaSinkSpec,
-    private readonly spec: NonNullable<DeltaSinkSpec['merge']>,
+    private readonly table: LakeTable<File>,
+    private readonly open: () => LakeTable<File>,
+    private readonly spec: NonNullable<LakeSinkSpec['merge']>,
   ) {
-    this.memories = new Memories(table.store, MEMORIES);
+    this.memories = new Memories(table.store, table.memoryFolder);
   }
 
   /** After the table has been read. It is read again if a rival's commit has since replaced its memory. */
@@ -80,9 +81,17 @@ export class DeltaMerging implements Rejects {
       );
   }
 
+  /** The columns that the table is to have, for a batch with these. Refuses a batch that lacks what the options name. */
+  columnsFor(schema: Field[]): Field[] {
+    if (schema.length === 0) return schema;
+    namedIn(schema, 'keys', this.spec.keys);
+    namedIn(schema, 'sequenceBy', this.spec.sequence);
+    return [...tableFields(schema), ...(findField(schema, ORDER_COLUMN) ? [] : [{ name: ORDER_COLUMN, type: STRING }])];
+  }
+
   async shortfallOf(write: Pick<Write, 'schema' | 'parts'>): Promise<Shortfall> {
     if (this.table.version < 0) return { rows: 0, lacking: 0 };
-    return (await import('../lake/merge/merger.js')).shortfallOf(this.jobFor(await this.withFiles(), write));
+    return (await import('./merger.js')).shortfallOf(this.jobFor(await this.withFiles(), write));
   }
 
   /** Returns the warnings of a commit, or undefined if another writer came first. */
@@ -90,8 +99,8 @@ export class DeltaMerging implements Rejects {
     const { version } = this.table;
     const table = await this.withFiles();
     if (table.version !== version) return undefined;
-    const { merge } = await import('../lake/merge/merger.js');
-    const batch = { stream, write: { ...write, schema: tableFields(write.schema) }, isVoid: false };
+    const { merge } = await import('./merger.js');
+    const batch = { stream, write: forTable(write), isVoid: false };
     const job = this.jobFor(table, write, labelOf(stream.id));
     try {
       const { outcome, warnings } = await merge(job, { stream, write, before: this.memory }, (change) =>
@@ -113,7 +122,7 @@ export class DeltaMerging implements Rejects {
     if (memoryId !== undefined) await this.memories.sweep(memoryId);
   }
 
-  private async withFiles(): Promise<DeltaTable> {
+  private async withFiles(): Promise<LakeTable<File>> {
     const { version } = this.table;
     if (!this.followed || version - this.followed.since > MAX_COMMITS_FOLLOWED)
       this.followed = { table: this.open(), since: version };
@@ -121,10 +130,9 @@ export class DeltaMerging implements Rejects {
     return this.followed.table;
   }
 
-  private jobFor(table: DeltaTable, write: Pick<Write, 'schema' | 'parts'>, label?: string): MergeJob<AddFile> {
+  private jobFor(table: LakeTable<File>, write: Pick<Write, 'schema' | 'parts'>, label?: string): MergeJob<File> {
     const { spec, memories } = this;
-    const after = { ...table.plan.tableWith(tableFields(write.schema)), domains: table.log.snapshot.domains };
-    const layout = tableLayout(after, this.sink);
+    const layout = table.layoutAfter(tableFields(write.schema));
     // The options may name a column as the files do.
     const fields = layout.fields.map((it) => ({
       ...it,
