@@ -7,12 +7,18 @@ import { queryLocal } from './query-local.js';
 import { scratch, writeFiles } from './scratch.js';
 
 export const CLI = join(import.meta.dirname, '../../dist/bin/longshore.cjs');
-/** A preloaded script can patch only modules that are not bundled. */
-const UNBUNDLED = join(import.meta.dirname, '../../dist/cli/main.js');
+const CODE_CACHE = ['--require', join(import.meta.dirname, 'code-cache.cjs')];
+
+export const logsIn = (stderr) =>
+  stderr
+    .split('\n')
+    .slice(0, -1)
+    .filter((line) => line.startsWith('{'))
+    .map((line) => JSON.parse(line));
 
 /** Starts the built command. It is killed after the test if it is still running. */
 export function start(args, { env = {}, cwd, nodeArgs = [], cli = CLI } = {}) {
-  const child = spawn(process.execPath, [...nodeArgs, nodeArgs.includes('--import') ? UNBUNDLED : cli, ...args], {
+  const child = spawn(process.execPath, [...CODE_CACHE, ...nodeArgs, cli, ...args], {
     cwd,
     // Node reads a bundle of extra certificates at every start, and no test's server needs them.
     env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env },
@@ -22,11 +28,7 @@ export function start(args, { env = {}, cwd, nodeArgs = [], cli = CLI } = {}) {
     stdout: '',
     stderr: '',
     get logs() {
-      return run.stderr
-        .split('\n')
-        .slice(0, -1)
-        .filter((line) => line.startsWith('{'))
-        .map((line) => JSON.parse(line));
+      return logsIn(run.stderr);
     },
     get json() {
       return JSON.parse(run.stdout);
@@ -58,7 +60,7 @@ export async function query(table, sql = 'select * from t', options = undefined)
 }
 
 /** A landing folder and a table, loaded through the command line. */
-export function workspace(files = {}) {
+export function workspace(files = {}, run = longshore) {
   const root = scratch();
   const [source, table] = [join(root, 'landing'), join(root, 'table')];
   writeFiles(source, { '.keep': '', ...files });
@@ -67,7 +69,7 @@ export function workspace(files = {}) {
     source,
     table,
     add: (more) => writeFiles(source, more),
-    load: (options = {}, ...flags) => longshore(['load', source, table, '--json', ...optionFlags(options), ...flags]),
+    load: (options = {}, ...flags) => run(['load', source, table, '--json', ...optionFlags(options), ...flags]),
     query: (sql) => query(table, sql),
   };
 }

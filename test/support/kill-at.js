@@ -1,7 +1,5 @@
 import { writeSync } from 'node:fs';
-import { FileIndex } from '../../dist/checkpoint/file-index.js';
-import { CloudStore } from '../../dist/storage/cloud.js';
-import { LocalStore } from '../../dist/storage/local.js';
+import { patchClass } from './bundled.js';
 
 // Preloaded into the real command, and so into its workers. It sends the process TEST_SIGNAL at the first step that
 // matches TEST_KILL_AT, where a step reads like "before create receipts/00000000000000000002.json".
@@ -16,7 +14,7 @@ function reach(step) {
   process.kill(process.pid, process.env.TEST_SIGNAL ?? 'SIGKILL');
 }
 
-for (const { prototype } of [LocalStore, CloudStore]) {
+function watchStore({ prototype }) {
   for (const name of ['write', 'create', 'delete']) {
     const original = prototype[name];
     prototype[name] = async function (key, ...rest) {
@@ -30,8 +28,12 @@ for (const { prototype } of [LocalStore, CloudStore]) {
   }
 }
 
-const { apply } = FileIndex.prototype;
-FileIndex.prototype.apply = function (effect) {
-  apply.call(this, effect);
-  reach(`after index ${effect.receipt.batchId}`);
-};
+patchClass('LocalStore', watchStore);
+patchClass('CloudStore', watchStore);
+patchClass('FileIndex', ({ prototype }) => {
+  const { apply } = prototype;
+  prototype.apply = function (effect) {
+    apply.call(this, effect);
+    reach(`after index ${effect.receipt.batchId}`);
+  };
+});
