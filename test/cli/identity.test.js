@@ -1,8 +1,9 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { longshore, optionFlags, query, start } from '../support/cli.js';
+import { optionFlags, query, start } from '../support/cli.js';
 import { lines } from '../support/engine.js';
+import { longshore } from '../support/in-process.js';
 import { PRUNING } from '../support/inspected.js';
 import { scratch, writeFiles } from '../support/scratch.js';
 

@@ -5,6 +5,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, test } from 'vitest';
 import { longshore, optionFlags, query, workspace } from '../support/cli.js';
 import { killedAt } from '../support/crashes.js';
+import { longshore as inProcess } from '../support/in-process.js';
 import { rewriteAsFormat2 } from '../support/old-receipts.js';
 import { writeFiles } from '../support/scratch.js';
 import { json } from '../support/steps.js';
@@ -14,13 +15,13 @@ const HASHED = 'select id, qty, sha256(ssn) as ssn from batch';
 const schemaHints = 'id INT, qty INT';
 
 /** A workspace whose cache and temporary folder are beside its table, so that everything written can be searched. */
-function watched(files) {
+function watched(files, runner = inProcess) {
   const it = workspace(files);
   writeFiles(it.root, { 'tmp/.keep': '' });
   const env = { LONGSHORE_CACHE_DIR: join(it.root, 'cache'), TMPDIR: join(it.root, 'tmp') };
   let output = '';
   async function command(...args) {
-    const run = await longshore(args, { env });
+    const run = await runner(args, { env });
     output += run.stdout + run.stderr;
     return run;
   }
@@ -65,6 +66,9 @@ async function decoded(path) {
   return bytes.toString('latin1') + rows.getRows().join();
 }
 
+// A real process, so that what its threads and native libraries print is searched too.
+const spawned = (files) => watched(files, longshore);
+
 describe('what a transform removes', () => {
   const files = {
     'a.json': json({ id: 1, qty: 1, ssn: SECRET }),
@@ -76,7 +80,7 @@ describe('what a transform removes', () => {
   const rollsUp = { maxFilesPerTrigger: 1, 'receipts.rollUpEvery': 2 };
 
   test.each([HASHED, 'select * exclude (ssn) from batch'])('is nowhere after "%s"', async (transform) => {
-    const it = watched(files);
+    const it = spawned(files);
     const { status, logs } = await it.load({ transform, ...cleans, ...rollsUp });
     expect(status).toBe(0);
     expect(await it.query('select count(*)::int as n from t')).toEqual([{ n: 6 }]);
@@ -89,13 +93,13 @@ describe('what a transform removes', () => {
   });
 
   test('is let go with rescued=drop, and its files are cleaned', async () => {
-    const it = watched(files);
+    const it = spawned(files);
     await it.load({ transform: HASHED, rescued: 'drop', ...cleans });
     expect([readdirSync(it.source), await it.leaks()]).toEqual([['.keep'], []]);
   });
 
   test('goes to a rescued sink that is named, and only there', async () => {
-    const it = watched(files);
+    const it = spawned(files);
     await it.run({ transform: HASHED, rescued: { path: 'raw' } });
     expect(await query(join(it.root, 'raw'), 'select id from t order by id')).toEqual(
       [2, 3, 4, 6, null].map((id) => ({ id })),
@@ -104,7 +108,7 @@ describe('what a transform removes', () => {
   });
 
   test('is not in a declared column of corrupt records', async () => {
-    const it = watched({ 'c.json': files['c.json'].replace('"ssn":"a",', '') });
+    const it = spawned({ 'c.json': files['c.json'].replace('"ssn":"a",', '') });
     const transform = 'select * exclude (ssn) from batch';
     await it.load({ transform, schemaHints: '_corrupt_record STRING', ...cleans });
     expect(await it.query('select count(*)::int as n from t')).toEqual([{ n: 2 }]);
@@ -114,7 +118,7 @@ describe('what a transform removes', () => {
   test.each(['ssn::tinyint', 'error(ssn)::int', "strptime(ssn, '%b')", 'timezone(ssn, now())'])(
     'is not quoted when %s fails',
     async (expression) => {
-      const it = watched({ 'a.json': files['a.json'] });
+      const it = spawned({ 'a.json': files['a.json'] });
       const { status, logs } = await it.load({ transform: `select id, ${expression} as x from batch` });
       const told = logs.map((it) => JSON.stringify(it)).filter((it) => it.includes('a.json'));
       expect([status, told]).toEqual([3, expect.arrayContaining([expect.stringContaining('try_cast')])]);
@@ -125,7 +129,7 @@ describe('what a transform removes', () => {
   test.each(['after write result-', 'after create receipts/0+1'])(
     'is gone once a run has followed a kill %s',
     async (step) => {
-      const it = watched({ 'a.json': files['a.json'] });
+      const it = spawned({ 'a.json': files['a.json'] });
       await longshore(
         ['load', it.source, it.table, '-o', `transform=${HASHED}`, '-o', `schemaHints=${schemaHints}`],
         killedAt(step, it.env),
@@ -143,7 +147,7 @@ describe('what a transform removes', () => {
 
 describe('a stream with no steps', () => {
   test.each([{}, { rescuedDataColumn: 'odd' }])('has its values only in data files, with %o', async (options) => {
-    const it = watched({
+    const it = spawned({
       'a.json': json({ id: 1, qty: `${SECRET},5` }, { id: 2, qty: 2 }),
       'b.csv': `id,qty\n3,"${SECRET},5"\n`,
       'c.json': json({ id: 4, note: 'ordinary' }),

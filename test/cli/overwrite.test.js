@@ -1,10 +1,11 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { longshore, optionFlags, workspace } from '../support/cli.js';
+import { optionFlags, longshore as spawned } from '../support/cli.js';
 import { killedAt } from '../support/crashes.js';
 import { commit } from '../support/delta-log.js';
 import { rig } from '../support/engine.js';
+import { longshore, workspace } from '../support/in-process.js';
 import { receiptFiles, rewriteAsFormat2 } from '../support/old-receipts.js';
 import { scratch, writeFiles } from '../support/scratch.js';
 
@@ -109,9 +110,9 @@ describe('a file that is due again stays in its run', () => {
     const stream = { source: it.source, sink, schema, options: { mode, settleTime }, trigger: 'once' };
     const config = join(it.root, 'config.yaml');
     writeFileSync(config, JSON.stringify({ http: { port: 0 }, streams: { default: stream } }));
-    await longshore(['run', config]);
+    await spawned(['run', config]);
     it.add({ 'b.json': row(2), 'c.json': row(3) });
-    await longshore(['run', config]);
+    await spawned(['run', config]);
     expect(await it.ids()).toEqual([2, 3]);
   });
 
@@ -146,7 +147,7 @@ describe.each([
     const checkpoint = join(it.table, '_delta_log/.longshore/own');
     return {
       ...it,
-      load: (options, how) => longshore(args(options), how),
+      load: (options, how) => (how ? spawned : longshore)(args(options), how),
       setAppendOnly: (on) => commit(it, { metaData: { ...metaData, configuration: { 'delta.appendOnly': `${on}` } } }),
       checkpoint,
     };

@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { longshore, query, start, workspace } from '../support/cli.js';
+import { query, start, workspace } from '../support/cli.js';
 import { configFile, daemon } from '../support/daemon.js';
 import { lines } from '../support/engine.js';
 import { gcsAttributes } from '../support/events.js';
 import { startFakeGcs } from '../support/fake-gcs.js';
+import { longshore } from '../support/in-process.js';
 import { upload } from '../support/remote-stream.js';
 import { writeFiles } from '../support/scratch.js';
 import { newGcsLocation, newLocalLocation } from '../support/stores.js';

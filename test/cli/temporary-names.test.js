@@ -1,7 +1,8 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { longshore, optionFlags, sorted, workspace } from '../support/cli.js';
+import { optionFlags, sorted, workspace } from '../support/cli.js';
+import { longshore } from '../support/in-process.js';
 
 const TEMPORARY = [
   ...['a.csv.tmp', 'b.csv.TMP', 'a.csv.part', 'a.csv.filepart', 'a.csv.crdownload', 'a.csv.1f2e3d4c.partial'],

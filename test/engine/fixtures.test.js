@@ -3,10 +3,13 @@ import { FORMAT_VERSION } from '../../src/checkpoint/receipt.js';
 import { lines } from '../support/engine.js';
 import { BEGAN } from '../support/fixture-site.js';
 import { filesUnder, textsIn, visibleIn } from '../support/folder.js';
+import { longshore } from '../support/in-process.js';
 import { PRUNING } from '../support/inspected.js';
-import { formatsFrom, resumed } from '../support/resumed.js';
+import { formatsFrom, resumed as restored } from '../support/resumed.js';
 
 // Each fixture was left by a release that wrote its format. checkpoint-fixture.js tells what happened to it.
+
+const resumed = async (story, format) => Object.assign(await restored(story, format), { inProcess: longshore });
 
 const HOUR = 3_600_000;
 const checkpointIn = (table) => `${table}/_delta_log/.longshore/orders`;

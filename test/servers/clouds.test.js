@@ -4,6 +4,7 @@ import { longshore, optionFlags } from '../support/cli.js';
 import { configFile } from '../support/daemon.js';
 import { lines } from '../support/engine.js';
 import { startFakeGcs } from '../support/fake-gcs.js';
+import { longshore as inProcess } from '../support/in-process.js';
 import { idsByDeltaRs, upload } from '../support/remote-stream.js';
 import { scratch } from '../support/scratch.js';
 import {
@@ -49,9 +50,13 @@ test.each([
     'cleanSource.moveDestination': archive.url,
   };
   const config = configFile({ s: { source, table, checkpoint, options } });
-  for (const files of [{ 'a b.json': lines(1), 'd/a+b.csv': 'id\n2\n' }, { '100%.json': '{"id":3,"more":true}' }]) {
+  // One real process shows that its threads reach each store.
+  for (const [command, files] of [
+    [longshore, { 'a b.json': lines(1), 'd/a+b.csv': 'id\n2\n' }],
+    [inProcess, { '100%.json': '{"id":3,"more":true}' }],
+  ]) {
     await upload(source, files);
-    const run = await longshore(['run', config, '--once', '--json'], { env: { LONGSHORE_CACHE_DIR: scratch() } });
+    const run = await command(['run', config, '--once', '--json'], { env: { LONGSHORE_CACHE_DIR: scratch() } });
     const count = Object.keys(files).length;
     expect([run.status, run.json.rows, run.json.cleanedFiles], run.stderr).toEqual([0, count, count]);
   }

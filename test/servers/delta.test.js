@@ -1,10 +1,11 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { longshore, optionFlags, query, sorted, workspace } from '../support/cli.js';
+import { optionFlags, query, sorted } from '../support/cli.js';
 import { actionsOf, hideRows } from '../support/delta-log.js';
 import { deltaQueries, deltaRows, python } from '../support/delta-rs.js';
 import { lines, rig } from '../support/engine.js';
+import { longshore, workspace } from '../support/in-process.js';
 import { withoutLineage } from '../support/lineage.js';
 import { idsByDeltaRs, onMinio } from '../support/remote-stream.js';
 

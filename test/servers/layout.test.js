@@ -2,10 +2,11 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { examine } from '../../src/operations/doctor.js';
 import { publish } from '../../src/sinks/files/publish.js';
 import { openStore } from '../../src/storage/open.js';
-import { longshore, optionFlags, sorted, workspace } from '../support/cli.js';
+import { optionFlags, sorted } from '../support/cli.js';
 import { specFor } from '../support/decode.js';
 import { deltaQueries, python } from '../support/delta-rs.js';
 import { startFakeGcs } from '../support/fake-gcs.js';
+import { longshore, workspace } from '../support/in-process.js';
 import { onMinio } from '../support/remote-stream.js';
 import {
   keysOf,

@@ -22,6 +22,8 @@ const HOOKS = new URL('fixture-hooks.js', import.meta.url);
 /** A stream in the folder `root`, which the command `cli` runs. */
 export class Site {
   uploads = [];
+  /** If set, it runs the commands that need neither another clock nor a kill. */
+  inProcess;
 
   constructor(cli, root) {
     this.cli = cli;
@@ -69,7 +71,6 @@ export class Site {
   /** Runs the command in the stream's folder. It is killed before it names a file that matches `killBefore`. */
   run(args, { now = '', killBefore = '' } = {}) {
     const env = {
-      ...process.env,
       LANDING: this.bucket ? `gs://${BUCKET}` : this.path('landing'),
       BUCKET_ENDPOINT: this.bucket?.url,
       LONGSHORE_CACHE_DIR: this.path('cache'),
@@ -77,10 +78,14 @@ export class Site {
       TEST_NOW: now,
       TEST_KILL_BEFORE: killBefore,
     };
+    if (this.inProcess && !now && !killBefore) return this.inProcess(args, { cwd: this.root, env });
     return new Promise((resolve) => {
       const all = ['--import', HOOKS.href, this.cli, ...args];
-      execFile(process.execPath, all, { cwd: this.root, env }, (error, stdout, stderr) =>
-        resolve({ status: error ? (error.signal ?? error.code) : 0, stdout, stderr }),
+      execFile(
+        process.execPath,
+        all,
+        { cwd: this.root, env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env } },
+        (error, stdout, stderr) => resolve({ status: error ? (error.signal ?? error.code) : 0, stdout, stderr }),
       );
     });
   }
