@@ -12,9 +12,9 @@ import { newLocalLocation } from '../support/stores.js';
 const CORRUPT = gzipSync(lines(2)).subarray(0, -6);
 const SECRET = 'hook-secret';
 /** Several rounds of the watch, in which a repeat would have come. */
-const someRounds = () => sleep(2500);
+const someRounds = (time = 2500) => sleep(time);
 
-async function project(names = ['s'], more = {}, own = {}) {
+async function project(names = ['s'], more = {}, own = {}, after = '500 ms') {
   const hook = { status: 200, posts: [], tries: 0 };
   const server = await serve(({ body }, response) => {
     hook.tries++;
@@ -29,23 +29,24 @@ async function project(names = ['s'], more = {}, own = {}) {
     { source, table: newLocalLocation(), behindAfter: '36500 days', options: { settleTime: '0' }, ...own },
   ]);
   const cacheDir = scratch();
-  const alerts = { webhook: `${server.url}/${SECRET}`, after: '500 ms' };
+  const alerts = { webhook: `${server.url}/${SECRET}`, after };
   const config = configFile(Object.fromEntries(streams), undefined, { alerts, cacheDir, ...more });
   const healths = () => hook.posts.map((post) => post.alerts.map(({ health }) => health).join());
   return { hook, healths, config, cacheDir, root: source.url, land: (files) => writeFiles(source.url, files) };
 }
 
 test('one cause makes one message for all streams, which no restart repeats, and a recovery follows', async () => {
-  const { hook, healths, config, cacheDir, root, land } = await project(['one', 'two']);
+  // Longer than a round of the watch, or a round that fell between the two failures would make two messages.
+  const { hook, healths, config, cacheDir, root, land } = await project(['one', 'two'], {}, {}, '3 seconds');
   land({ 'bad.json.gz': CORRUPT });
   let run = await daemon(config);
   await expect.poll(healths).toEqual(['attention,attention']);
   expect(hook.posts[0].text).toMatch(/^Longshore: one needs attention\.\n• 1 file failed\. .+\ntwo needs attention/);
-  await someRounds();
+  await someRounds(8000);
   await run.stop();
   rmSync(cacheDir, { recursive: true });
   run = await daemon(config);
-  await someRounds();
+  await someRounds(8000);
   expect(hook.posts).toHaveLength(1);
   rmSync(`${root}bad.json.gz`);
   await expect.poll(() => healths().slice(1).join()).toBe('ok,ok');
