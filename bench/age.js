@@ -11,10 +11,11 @@ import { openStore } from '../dist/storage/open.js';
 import { runStream } from '../dist/stream/stream.js';
 import { CLI, measure, median, RUNS } from './measure.js';
 
-// Compares a stream after 100 batches with one after 20,000, or after `node bench/age.js BATCHES`.
+// Compares a stream after 100 batches with one after 20,000, or after `node bench/age.js BATCHES [FORMAT]`.
 // Loaded files are taken out of the source, as listing it costs by its size and not by the stream's age.
 
 const [YOUNG, OLD] = [100, Number(process.argv[2] ?? 20_000)];
+const OPTIONS = ['maxFilesPerTrigger=1', `sink.format=${process.argv[3] ?? 'delta'}`];
 const BATCHES_PER_RUN = 500;
 const BATCHES_TIMED = 40;
 const TARGET = 2;
@@ -53,7 +54,7 @@ class Stream {
       writeFileSync(path, `{"id":${this.rows},"note":"row ${this.rows}"}\n`);
       utimesSync(path, settled, settled);
     }
-    const spec = specOf(this.source, this.table, { option: ['maxFilesPerTrigger=1'] }, { kind: 'availableNow' });
+    const spec = specOf(this.source, this.table, { option: OPTIONS }, { kind: 'availableNow' });
     const commits = [];
     await runStream(
       { ...spec, cacheDir: this.cache },
@@ -71,7 +72,7 @@ class Stream {
 
   /** Of a whole `longshore load` that finds nothing new. */
   startUp(hasCache) {
-    const args = [CLI, 'load', this.source, this.table, '-o', 'maxFilesPerTrigger=1'];
+    const args = [CLI, 'load', this.source, this.table, ...OPTIONS.flatMap((it) => ['-o', it])];
     return (
       1000 *
       measure((folder) => {

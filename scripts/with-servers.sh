@@ -11,6 +11,13 @@ export AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret123 AWS_REGION=
 install_conda delta deltalake=1.5.0 pyarrow
 export TEST_PYTHON=$tools/delta/bin/python
 
+install_conda iceberg pyiceberg=0.11.1 pyarrow sqlalchemy boto3
+export TEST_ICEBERG_PYTHON=$tools/iceberg/bin/python
+
+# Only one test file needs its REST catalog, and starts it.
+install_conda seaweedfs seaweedfs=4.18
+export TEST_WEED_BINARY=$tools/seaweedfs/bin/weed
+
 install chdb npm install --prefix "$tools/chdb" --ignore-scripts chdb@3.4.0
 export TEST_CHDB=$tools/chdb/node_modules/chdb
 

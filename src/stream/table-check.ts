@@ -24,7 +24,7 @@ export function tableMismatch(
   table: SinkState,
   places: Places,
 ): Mismatch | undefined {
-  if (seen.id !== null && (seen.id === 'folder') !== (table.id === 'folder')) {
+  if ((seen.id !== null || table.marker < marker) && (seen.id === 'folder') !== (table.id === 'folder')) {
     const message =
       `The stream has written ${seen.id === 'folder' ? 'plain files' : 'a table'} to ${places.table}, and sink.format now ` +
       'says otherwise. Give the sink.format that it had, or run once with --accept-table to go on with new files only.';

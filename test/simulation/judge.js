@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { covers, overwritesSome, rowsIn } from './model.js';
-import { DeltaReader, FolderReader } from './readers.js';
+import { FolderReader, TABLE_READERS } from './readers.js';
 import { LANDING } from './store.js';
 
 const RECEIPT = /^(.*\/)receipts\/\d+[.~]json$/;
@@ -24,14 +24,15 @@ export class Judge {
     Object.assign(this, { world: story.world, objects: story.objects, model: story.model });
   }
 
-  /** The Delta tables that exist. */
+  /** The lake tables that exist. */
   get tables() {
     return [...this.readers.values()].filter(({ version }) => version >= 0);
   }
 
   watch({ outputs }) {
     for (const { url, format, overwrites } of outputs.filter((it) => !this.readers.has(it.url))) {
-      const reader = format === 'delta' ? new DeltaReader(this.world, this.objects, url) : new FolderReader(url);
+      const reader =
+        format === 'json' ? new FolderReader(url) : new TABLE_READERS[format](this.world, this.objects, url);
       this.readers.set(url, Object.assign(reader, { overwrites }));
     }
   }
@@ -44,7 +45,7 @@ export class Judge {
     const reader = this.readers.get(`${url.split('/', 4).join('/')}/`);
     if (!reader) return;
     const key = url.slice(reader.url.length);
-    if (!bytes && reader.isDelta && !reader.sizes.has(key)) {
+    if (!bytes && reader.isTable && !reader.sizes.has(key)) {
       const isAwaited = [...this.#heads.values()].some(({ parts }) => parts.includes(url));
       assert(!isAwaited, `${url} is deleted, and a receipt needs it.`);
     }
@@ -117,19 +118,19 @@ export class Judge {
   }
 
   #seeRows(reader) {
-    const { url, rows, isDelta, overwrites } = reader;
+    const { url, rows, isTable, overwrites } = reader;
     const runs = new Set();
     for (const { id, fileName, sourceFile } of rows) {
       const { file } = this.model.courses.get(fileName) ?? assert.fail(`The row ${id} of ${url} is of no file.`);
       runs.add(file.isOutdated);
-      assert(!isDelta || file.urls.includes(sourceFile), `The row ${id} of ${url} names ${sourceFile} as its file.`);
+      assert(!isTable || file.urls.includes(sourceFile), `The row ${id} of ${url} names ${sourceFile} as its file.`);
     }
     assert(!overwrites || runs.size < 2, `${url} is overwritten, and holds the rows of two runs.`);
     for (const course of this.model.courses.values()) {
       const held = this.#held(url, course.file);
       const ahead = course.ahead(url);
       // Only a table promises that a file's rows come together.
-      const isShown = (rows) => (isDelta ? String(rows) === String(held) : isAmong(held, rows));
+      const isShown = (rows) => (isTable ? String(rows) === String(held) : isAmong(held, rows));
       const fitting = ahead.filter((state) => isShown(rowsIn(state, url)));
       if (fitting.length === 0) this.#reject(course, 'After a commit', [reader], ahead);
       course.shown.set(url, fitting);

@@ -1,19 +1,14 @@
 import assert from 'node:assert/strict';
 import { parseStream } from '../../src/config/stream-section.js';
 import { audit } from '../../src/operations/audit.js';
-import { DeltaLog } from '../../src/sinks/delta/log.js';
-import { optimizeTable } from '../../src/sinks/delta/upkeep/optimize.js';
-import { vacuum } from '../../src/sinks/delta/upkeep/vacuum.js';
+import { lakeFormat } from '../../src/sinks/registry.js';
 import { asLines, expected, WAYS } from '../merging/model.js';
 import { LATEST } from './network.js';
 import { Process } from './processes.js';
-import { DeltaReader } from './readers.js';
-import { drawSetup } from './setup.js';
+import { TABLE_READERS } from './readers.js';
+import { drawSetup, kindOf } from './setup.js';
 import { LANDING, Objects } from './store.js';
 import { Dice } from './world.js';
-
-/** Seeds from this one on are of a stream that merges. */
-export const FIRST_MERGE_SEED = 100_000;
 
 const TABLE = 's3://lake/current/';
 const FILES = 5;
@@ -29,14 +24,14 @@ export class MergeStory {
 
   constructor(world) {
     const dice = new Dice(world.seed, 'story');
-    const setup = drawSetup(dice);
+    const setup = drawSetup(dice, kindOf(world.seed).lake);
     Object.assign(this, { world, dice, setup, faults: { ...setup.faults, rate: setup.faults.rate / 2 } });
     const name = dice.pick([...Object.keys(WAYS), 'mirror']);
     world.count(`merge: ${name}`);
     this.way = WAYS[name];
     this.objects = new Objects(world, (url, bytes) => this.#see(url, bytes));
     const columns = ['id', 'a', 'b', 'seq', ...(this.way?.history ? ['__START_AT', '__END_AT'] : [])];
-    this.reader = new DeltaReader(world, this.objects, TABLE, (row) => columns.map((it) => row[it]));
+    this.reader = new TABLE_READERS[setup.lake](world, this.objects, TABLE, (row) => columns.map((it) => row[it]));
     this.spec = this.#spec();
   }
 
@@ -112,6 +107,7 @@ export class MergeStory {
       source: `${LANDING}a/`,
       sink: {
         path: TABLE,
+        format: setup.lake,
         keys: 'id',
         sequenceBy: 'seq',
         ...mode,
@@ -144,7 +140,8 @@ export class MergeStory {
     return this.#start(isVacuum ? 'vacuum' : 'optimize', async ({ openStore }) => {
       const store = await openStore(table);
       const request = { table, checkpoints: [], retention: 0 };
-      await (isVacuum ? vacuum(store, new DeltaLog(store, true), openStore, request) : optimizeTable(store, {}));
+      const format = await lakeFormat(this.setup.lake);
+      await (isVacuum ? format.vacuum(store, request, openStore) : format.optimize(store, {}));
     });
   }
 

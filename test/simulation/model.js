@@ -18,7 +18,7 @@ function rowsOf(text) {
 }
 
 export const covers = ({ sources }, url) => sources.some(({ prefix }) => url.startsWith(prefix));
-export const canReplace = ({ sinks }) => sinks.every(({ format }) => format === 'delta');
+export const canReplace = ({ sinks }) => sinks.every(({ format }) => format !== 'json');
 export const overwritesSome = ({ sinks }) => sinks.some(({ overwrites }) => overwrites);
 export const rowsIn = (state, url) => state.rows[url] ?? [];
 

@@ -283,7 +283,7 @@ const EDITS = {
       const { dice, setup, plan, judge, model } = story;
       const sink = drawSink(dice, setup, judge.readers.size + 1);
       const awaitsReplay = [...model.courses.values()].some(({ states }) => states.some((it) => it.isReplayed));
-      if (plan.changes === 'replaced' || awaitsReplay) sink.format = 'delta';
+      if (plan.changes === 'replaced' || awaitsReplay) sink.format = setup.lake;
       story.edit({ sinks: plan.sinks.toSpliced(dice.between(0, plan.sinks.length), 0, sink) });
     },
   },

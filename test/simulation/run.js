@@ -1,5 +1,6 @@
 // npm run simulate -- 1-10000          plays these seeds
 // npm run simulate -- 100000-100500    plays those of a stream that merges
+// npm run simulate -- 200000-200500    plays those with Iceberg tables, and from 300000 on, with merges into them
 // npm run simulate -- 42 --trace       prints every call of one
 // npm run simulate -- 1-500 --weaken   removes each safeguard in turn, or each --without NAME, until a seed fails
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';

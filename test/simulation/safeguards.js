@@ -27,6 +27,11 @@ export const SAFEGUARDS = {
     'removes.every((file) => table.files.has(table.idOf(file)))',
     'true',
   ],
+  'an Iceberg commit checks that its folder was not cleaned past it': [
+    'sinks/iceberg/catalogs/folder.ts',
+    '!isInLine',
+    'false',
+  ],
   'vacuum leaves young orphans': ['sinks/lake/vacuum.ts', 'modified > now - orphanAge', 'false'],
   'vacuum leaves what a receipt names': ['sinks/lake/vacuum.ts', 'named.has(withoutEndDots(key))', 'false'],
   'only the loaded version is cleaned away': [

@@ -25,7 +25,7 @@ const TRANSFORMS = {
 export const SCOPES = { whole: ['', ''], folder: ['x/', 'x/'], glob: ['x*/*', 'x/'] };
 
 /** What stays the same throughout a seed. Each leaves some things out, so that the rest have room to go wrong. */
-export function drawSetup(dice) {
+export function drawSetup(dice, lake) {
   const { chance, between, pick } = dice;
   const sometimes = (odds, options) => (chance(odds) ? options : {});
   const overwrites = chance(0.2);
@@ -35,6 +35,7 @@ export function drawSetup(dice) {
     : undefined;
   const setup = {
     format: pick(['json', 'csv']),
+    lake,
     overwrites,
     sql,
     hasNeighbour: !overwrites && !sql && chance(0.08),
@@ -59,23 +60,49 @@ export function drawSetup(dice) {
       spared: ['crash', 'outage', 'full disk', 'stall', 'late request'].filter(() => chance(0.3)),
     },
   };
-  if (overwrites || setup.sql || !chance(0.08)) return setup;
+  if (lake === 'iceberg') setup.table = drawIceberg(dice);
+  if (overwrites || setup.sql || !chance(lake === 'iceberg' ? 0.25 : 0.08)) return setup;
   // Only with many batches and eager upkeep can rivals clean a log past the entry that a sleeper is about to write.
   return {
     ...setup,
     isCrowded: true,
-    table: { ...setup.table, 'delta.checkpointInterval': 1, 'delta.logRetentionDuration': 'interval 10 milliseconds' },
+    table: { ...setup.table, ...EAGER[lake] },
     receipts: { 'receipts.rollUpEvery': 1, 'receipts.keep': 1 },
     faults: { ...setup.faults, sleepiness: 0.15 },
   };
 }
+
+const EAGER = {
+  delta: { 'delta.checkpointInterval': 1, 'delta.logRetentionDuration': 'interval 10 milliseconds' },
+  iceberg: {
+    'properties.write.metadata.previous-versions-max': 2,
+    'properties.history.expire.min-snapshots-to-keep': 1,
+  },
+};
+
+function drawIceberg({ chance, between }) {
+  const sometimes = (odds, name, value) => (chance(odds) ? { [name]: value } : {});
+  return {
+    ...sometimes(0.4, 'compactMinFiles', between(2, 4)),
+    ...sometimes(0.2, 'vacuumInterval', '10 seconds'),
+    ...sometimes(0.5, 'properties.write.metadata.previous-versions-max', between(2, 3)),
+    ...sometimes(0.6, 'properties.history.expire.min-snapshots-to-keep', between(1, 3)),
+    ...sometimes(0.3, 'properties.history.expire.max-snapshot-age-ms', 1000),
+    ...sometimes(0.6, 'properties.commit.manifest.min-count-to-merge', between(2, 4)),
+  };
+}
+
+/** Of each 200,000 seeds, the second half are of a stream that merges. The second 200,000 have Iceberg tables. */
+export const kindOf = (seed) => ({ merges: seed % 200_000 >= 100_000, lake: seed < 200_000 ? 'delta' : 'iceberg' });
 
 /** A plan is the config as the operator has it at one time, in the model's terms. */
 export function drawPlan(dice, setup) {
   const { chance, pick } = dice;
   const { overwrites, hasNeighbour, sql } = setup;
   const areas = AREAS.slice(0, chance(0.25) ? 2 : 1);
-  const sinks = [{ ...drawSink(dice, setup, 0), overwrites, ...((overwrites || hasNeighbour) && { format: 'delta' }) }];
+  const sinks = [
+    { ...drawSink(dice, setup, 0), overwrites, ...((overwrites || hasNeighbour) && { format: setup.lake }) },
+  ];
   if (!hasNeighbour && (chance(0.15) || sql?.place === 'sink')) sinks.push(drawSink(dice, setup, 1));
   const sources = areas.map((area) => sourceOf(area, area, chance(0.6) ? 'whole' : pick(['folder', 'glob'])));
   return withOutputs(setup, { name: 'one', sources, sinks, removed: [], ...drawOptions(dice, setup, sinks) });
@@ -91,14 +118,14 @@ export function sourceOf(name, area, scope) {
 }
 
 export function drawSink({ chance }, setup, number) {
-  const format = chance(0.8) ? 'delta' : 'json';
-  const overwrites = setup.overwrites && format === 'delta' && chance(0.5);
+  const format = chance(0.8) ? setup.lake : 'json';
+  const overwrites = setup.overwrites && format !== 'json' && chance(0.5);
   return { name: `s${number}`, url: `s3://lake/t${number}/`, format, overwrites };
 }
 
 /** `changes` says what becomes of a loaded file that has other content. */
 export function drawOptions({ pick, between, chance }, { overwrites, isCrowded }, sinks) {
-  const loading = sinks.every(({ format }) => format === 'delta') ? ['added', 'replaced'] : ['added'];
+  const loading = sinks.every(({ format }) => format !== 'json') ? ['added', 'replaced'] : ['added'];
   return {
     changes: pick(['unset', 'unset', 'ignored', ...(overwrites ? [] : loading)]),
     maxFilesPerTrigger: isCrowded ? 1 : between(1, 3),
@@ -133,7 +160,7 @@ export function specOf(setup, plan, trigger = 'availableNow') {
     path: sink.url,
     format: sink.format,
     partitionBy,
-    ...(sink.format === 'delta' && table),
+    ...(sink.format !== 'json' && table),
     ...(sink.overwrites && { mode: 'overwrite' }),
     ...(sql?.place === 'sink' && hasOwnSql(sink) && { transform }),
   });

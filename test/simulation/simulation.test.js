@@ -13,7 +13,8 @@ const ONCE_FAILED = [
 const RARE = [108, 122, 136, 400, 562, 670];
 
 /** Each takes as long as five others. */
-const MERGES = '100000-100011';
+const MERGES = ['100000-100007', '300000-300003'];
+const ICEBERG = '200001-200025';
 
 /** In a process of its own, as it takes over the clock. */
 function simulate(...args) {
@@ -28,7 +29,8 @@ let report;
 beforeAll(() => {
   report = simulate(
     ...[...ONCE_FAILED, ...RARE].filter((it) => it < FIRST || it > LAST).map(String),
-    MERGES,
+    ...MERGES,
+    ICEBERG,
     `${FIRST}-${LAST}`,
   );
 }, 600_000);

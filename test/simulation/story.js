@@ -3,19 +3,17 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { audit } from '../../src/operations/audit.js';
 import { recover } from '../../src/operations/recover.js';
-import { DeltaLog } from '../../src/sinks/delta/log.js';
-import { optimizeTable } from '../../src/sinks/delta/upkeep/optimize.js';
-import { vacuum } from '../../src/sinks/delta/upkeep/vacuum.js';
+import { lakeFormat } from '../../src/sinks/registry.js';
 import { aggregateNames } from '../../src/steps/sql/row-wise.js';
 import { setPaused } from '../../src/stream/actions.js';
 import { Judge } from './judge.js';
 import { Landing } from './landing.js';
-import { FIRST_MERGE_SEED, MergeStory } from './merge-story.js';
+import { MergeStory } from './merge-story.js';
 import { covers, Model } from './model.js';
 import { LATEST } from './network.js';
 import { addFiles, OPERATIONS, preferences } from './operations.js';
 import { Process } from './processes.js';
-import { drawPlan, drawSetup, neighbourOf, specOf, withOutputs } from './setup.js';
+import { drawPlan, drawSetup, kindOf, neighbourOf, specOf, withOutputs } from './setup.js';
 import { Objects } from './store.js';
 import { Dice } from './world.js';
 
@@ -30,7 +28,7 @@ export function warmUp(world) {
 
 /** Plays one seed. `folder` is for the caches, which are real SQLite files. */
 export async function simulate(world, folder) {
-  const story = world.seed < FIRST_MERGE_SEED ? new Story(world, folder) : new MergeStory(world);
+  const story = kindOf(world.seed).merges ? new MergeStory(world) : new Story(world, folder);
   await world.run(() => story.play());
   for (const process of story.processes) process.release();
   rmSync(folder, { recursive: true, force: true });
@@ -57,7 +55,7 @@ class Story {
 
   constructor(world, folder) {
     Object.assign(this, { world, folder, dice: new Dice(world.seed, 'story') });
-    this.setup = drawSetup(this.dice);
+    this.setup = drawSetup(this.dice, kindOf(world.seed).lake);
     this.faults = { ...this.setup.faults };
     this.plan = drawPlan(this.dice, this.setup);
     this.neighbour = this.setup.hasNeighbour ? neighbourOf(this.plan) : undefined;
@@ -302,31 +300,33 @@ class Story {
     await doomed.ended;
     judge.onRows = undefined;
     await this.wait(2 * HOUR);
-    for (const { url, files } of judge.tables) {
-      if (dice.chance(0.4)) await this.#vacuum(url);
+    for (const { url, files, format, isSpared } of judge.tables) {
+      if (dice.chance(0.4)) await this.#vacuum(url, format);
       else if (dice.chance(0.8)) {
         // Another engine's VACUUM knows nothing of receipts, and spares only the log.
         judge.excuse(url);
         for (const key of objects.under(url).map((it) => it.slice(url.length)))
-          if (!key.startsWith('_delta_log/') && !files.has(key)) objects.remove(url + key);
+          if (!isSpared(key) && !files.has(key)) objects.remove(url + key);
       }
     }
     await this.#quiet();
   }
 
   #tend() {
-    const { url } = this.dice.pick(this.judge.tables) ?? {};
+    const { url, format } = this.dice.pick(this.judge.tables) ?? {};
     if (!url) return undefined;
-    if (this.dice.chance(0.4)) return this.#vacuum(url);
-    return this.#start('optimize', async ({ openStore }) => optimizeTable(await openStore({ url }), {})).ended;
+    if (this.dice.chance(0.4)) return this.#vacuum(url, format);
+    return this.#start('optimize', async ({ openStore }) =>
+      (await lakeFormat(format)).optimize(await openStore({ url }), {}),
+    ).ended;
   }
 
-  #vacuum(url) {
+  #vacuum(url, format) {
     const table = { url, settings: {} };
     const checkpoints = this.dice.chance(0.5) ? this.#plans.map((it) => this.#specOf(it).checkpoint) : [];
     return this.#start('vacuum', async ({ openStore }) => {
       const store = await openStore(table);
-      const { files } = await vacuum(store, new DeltaLog(store, true), openStore, { table, checkpoints, retention: 0 });
+      const { files } = await (await lakeFormat(format)).vacuum(store, { table, checkpoints, retention: 0 }, openStore);
       for (const { kind } of files) this.world.count(`vacuumed: ${kind}`);
     }).ended;
   }
@@ -342,9 +342,9 @@ class Story {
       );
       for (const file of landing.files.filter(({ url }) => covers(plan, url)))
         judge.checkStatus(file, plan, it.index.statuses.of(this.pathOf(it, file.url)));
-      for (const { url, files } of judge.tables) {
-        const snapshot = await new DeltaLog(await it.stores.openStore({ url }), true).refresh();
-        const paths = [...snapshot.files.values()].map(({ path }) => path);
+      for (const { url, files, format } of judge.tables) {
+        const table = await (await lakeFormat(format)).readable(await it.stores.openStore({ url }));
+        const paths = [...table.files.values()].map((file) => table.describe(file).key);
         assert.deepEqual(paths.sort(), [...files.keys()].sort(), 'The log no longer says what was committed.');
       }
     };

@@ -49,7 +49,8 @@ export class IcebergSink extends LakeSink<IcebergFile> {
       throw new Refusal(
         `path: the table ${url} is in ${folder}, not in ${path}. Correct the path or the table's name, or leave the path out.`,
       );
-    if (this.services?.includes('orphan_file_deletion') && this.checkpoint.startsWith(folder))
+    const isPlaced = table.loaded !== undefined || path !== undefined;
+    if (isPlaced && this.services?.includes('orphan_file_deletion') && this.checkpoint.startsWith(folder))
       throw new Refusal(
         `The catalog of ${url} deletes the files that the table does not name, so the checkpoint cannot be in its folder. Move it elsewhere, and give that as checkpointLocation.`,
       );

@@ -6,6 +6,7 @@ import { Damage } from '../../formats/typed/damage.js';
 import type { ParquetLayout } from '../../loading/parts/parquet.js';
 import type { Part } from '../../loading/task.js';
 import { type Field, mapFields, rescuedName, storedName } from '../../schema/data-type.js';
+import type { ObjectStore } from '../../storage/store.js';
 import { isFault } from '../../storage/store.js';
 
 /** A `kind` other than `parquet` has a writer of its own, which keeps every column in the files and finds each row's partition. */
@@ -83,6 +84,9 @@ export function keyIn({ key, obstacle }: DataFile): string {
   if (key === undefined) throw new FileError(OUTSIDE);
   return key;
 }
+
+/** A format names its files by URLs, by absolute paths, or from the table's folder. */
+export const urlIn = (store: ObjectStore, path: string) => (/^(\w+:)?\//.test(path) ? path : store.url + path);
 
 /** Throws an error that is no verdict on the file. */
 export function unusable({ path }: { path: string }, error: unknown): Unusable {

@@ -43,7 +43,7 @@ export interface Mended {
 export interface FileAlteration extends Mending {
   /** Its `after` has the table's stored names. */
   refitting: Refitting;
-  /** The top-level columns, by stored names in lower case, that a file can no longer have as it has them. */
+  /** The top-level columns, by their ids or their stored names in lower case, that a file can no longer have as it has them. */
   reshaped: string[];
   /** Its rows may belong to other partitions. */
   repartitions: boolean;
@@ -90,13 +90,17 @@ export async function alterFile(
 }
 
 async function holdsAny(store: ObjectStore, file: DataFile, rules: CopyRules, names: string[]): Promise<boolean> {
-  if (names.length === 0 || rules.mapping === 'id') return names.length > 0;
+  if (names.length === 0) return false;
   const name = keyIn(file);
   const footer = await readFooter(
     await Ranges.open({ name, size: file.size, read: store.read.bind(store, name) }),
     READING,
   );
-  return decodeFields(plainFooter(footer)).some((it) => names.includes(it.name.toLowerCase()));
+  if (rules.mapping !== 'id')
+    return decodeFields(plainFooter(footer)).some((it) => names.includes(it.name.toLowerCase()));
+  // A file without ids is read through a mapping of names, and may hold any column.
+  const ids = footer.elements.flatMap((it) => it.number(9) ?? []);
+  return ids.length === 0 || ids.some((id) => names.includes(String(id)));
 }
 
 export interface FileErasure extends Mending, Pick<Sieve, 'salt' | 'columns'> {

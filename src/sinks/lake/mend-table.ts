@@ -5,6 +5,7 @@ import { deleteParts } from '../../loading/delete-parts.js';
 import type { MendingTools } from '../mender.js';
 import { hasParts } from '../sink.js';
 import type { Unusable } from './data-files.js';
+import { urlIn } from './data-files.js';
 import { labelIn } from './labels.js';
 import type { Mended } from './mend-files.js';
 import { isFresh } from './swap.js';
@@ -72,7 +73,7 @@ export async function mendTable<File extends LakeFile, Result extends Mended>(
         const stuck = unusable.find(({ id }) => table.files.has(id));
         if (stuck)
           throw new Refusal(
-            `Nothing was changed, as ${table.store.url}${stuck.path} cannot be rewritten. ${stuck.reason}.`,
+            `Nothing was changed, as ${urlIn(table.store, stuck.path)} cannot be rewritten. ${stuck.reason}.`,
           );
         continue;
       }

@@ -10,7 +10,6 @@ import {
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
 import { Refusal } from '../../../errors.js';
-import { deleteParts } from '../../../loading/delete-parts.js';
 import { awsConfig } from '../../../storage/access/aws.js';
 import { Remote, unlessMissing } from '../../../storage/remote.js';
 import { retrying } from '../../../storage/retry.js';
@@ -73,10 +72,8 @@ export class GlueCatalog implements Catalog {
     const file = pathOf(metadata, `metadata/${String(version).padStart(5, '0')}-${randomUUID()}.metadata.json`);
     const [store, key] = await this.files.at(file);
     await store.write(key, Buffer.from(jsonText(metadata)));
-    if (!(await this.swap(base, file, metadata))) {
-      await deleteParts(store, [{ path: key }]);
-      return 'refused';
-    }
+    // The file is left to vacuum, as a request that was sent twice is refused although it has landed.
+    if (!(await this.swap(base, file, metadata))) return 'refused';
     const kept = new Set(metadata['metadata-log'].map((it) => it['metadata-file']));
     const old = base.metadata['metadata-log'].map((it) => it['metadata-file']).filter((it) => !kept.has(it));
     if (flagProperty(metadata, DELETES_OLD_VERSIONS, false))

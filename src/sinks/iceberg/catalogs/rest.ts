@@ -75,18 +75,14 @@ export class RestCatalog implements Catalog {
         if (!isFault(error, 'changed')) throw error;
       });
     const schema = { type: 'struct', 'schema-id': 0, fields: [PLACEHOLDER] };
-    const table = async () =>
-      create('the table', `${await this.namespacePath()}/tables`, {
-        name,
-        location,
-        schema,
-        properties: { 'format-version': '2' },
-      });
-    await table().catch(async (error) => {
-      if (!isFault(error, 'missing')) throw error;
-      await create('the namespace of', 'namespaces', { namespace, properties: {} });
-      await table();
-    });
+    const path = await this.namespacePath();
+    // Not every catalog says so when a new table's namespace is missing. One who may not ask may still create the table.
+    const lacksNamespace = await retrying(() => this.client.request({ operation: 'read the namespace of', path })).then(
+      () => false,
+      (error) => isFault(error, 'missing'),
+    );
+    if (lacksNamespace) await create('the namespace of', 'namespaces', { namespace, properties: {} });
+    await create('the table', `${path}/tables`, { name, location, schema, properties: { 'format-version': '2' } });
   }
 
   async prune(): Promise<number> {

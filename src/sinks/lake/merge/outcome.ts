@@ -12,6 +12,7 @@ import { REJECTED } from '../../merge/ordering.js';
 import { REMEMBERED } from '../../merge/resolve.js';
 import { CHANGES, From, withRole } from '../../merge/workspace.js';
 import { CHANGE_FOLDER, CHANGE_TYPE } from '../change-feed.js';
+import { urlIn } from '../data-files.js';
 import { labelIn } from '../labels.js';
 import { checkCount } from '../rewrite.js';
 import type { Change, LakeFile, LakeTable } from '../table.js';
@@ -201,7 +202,7 @@ export class Outcome<File extends LakeFile> {
       const parts = await table.run('assemble', assembly);
       if ('reason' in parts)
         throw new Refusal(
-          `${table.store.url}${parts.path} cannot be rewritten, so the batch waits. ${parts.reason}. Restore the file.`,
+          `${urlIn(table.store, parts.path)} cannot be rewritten, so the batch waits. ${parts.reason}. Restore the file.`,
         );
       this.written.push(...parts);
       return parts;
