@@ -14,17 +14,22 @@ interface Libzstd {
 // The package's own methods ignore libzstd's error codes and cannot wait for input, so its exports are called directly.
 let libzstd: Libzstd;
 
-/** To be awaited before `zstdBlock`. */
-export const zstdIsReady = new Promise<void>((resolve, reject) => {
-  class Loader extends ZSTDDecoder {
-    override _init(source: WebAssembly.WebAssemblyInstantiatedSource): void {
-      super._init(source);
-      libzstd = source.instance.exports as unknown as Libzstd;
-      resolve();
+let loading: Promise<void> | undefined;
+
+/** To be awaited before `zstdBlock`. It is not begun before it is needed, as it takes a twentieth of a second. */
+export function loadZstd(): Promise<void> {
+  loading ??= new Promise((resolve, reject) => {
+    class Loader extends ZSTDDecoder {
+      override _init(source: WebAssembly.WebAssemblyInstantiatedSource): void {
+        super._init(source);
+        libzstd = source.instance.exports as unknown as Libzstd;
+        resolve();
+      }
     }
-  }
-  new Loader().init().catch(reject);
-});
+    new Loader().init().catch(reject);
+  });
+  return loading;
+}
 
 const BUFFER = 128 << 10;
 /** libzstd describes a buffer by three words: address, size and position. */
@@ -83,7 +88,7 @@ export function zstdBlock(block: Uint8Array, maxLength: number): Uint8Array {
 }
 
 export async function* zstdStream(chunks: Chunks): Chunks {
-  await zstdIsReady;
+  await loadZstd();
   const frames = new Frames();
   try {
     for await (const chunk of chunks) yield* frames.decode(chunk);

@@ -3,7 +3,6 @@ import { deflateRawSync } from 'node:zlib';
 import { Bytes } from '../../columns/bytes.js';
 import type { Value } from '../../columns/file-type.js';
 import { ByteSource } from '../../formats/codecs/byte-source.js';
-import { zstdIsReady } from '../../formats/codecs/zstd.js';
 import { READING } from '../../formats/options.js';
 import { Container } from '../../formats/typed/avro/container.js';
 import { AvroDecoder } from '../../formats/typed/avro/decoder.js';
@@ -96,7 +95,6 @@ const MAX_SCHEMAS = 64;
 
 /** Values are as stored, whatever their logical types. */
 export async function readAvro(chunks: AsyncIterable<Uint8Array>, keyOf: KeyOf): Promise<unknown[]> {
-  await zstdIsReady;
   const source = new ByteSource(chunks);
   try {
     const file = new Container(source, READING);

@@ -13,9 +13,9 @@ import type { LakeFile } from '../lake/table.js';
 import type { ContentFile, Entry, Manifest } from './manifest.js';
 import { Content, readEntries, readList, Status } from './manifest.js';
 import type { Metadata, Snapshot } from './metadata.js';
-import { schemaOf, specOf } from './metadata.js';
+import { specOf } from './metadata.js';
 import { keyOf } from './paths.js';
-import { fieldsById } from './schema.js';
+import { fieldsById, schemaOf } from './schema.js';
 import { keyOfValue } from './values.js';
 
 /** A live data file. */

@@ -5,8 +5,8 @@ import type { DataType } from '../../schema/data-type.js';
 import type { AvroField, AvroType, KeyOf } from './avro.js';
 import { readAvro, writeAvro } from './avro.js';
 import type { IcebergType, Long, Metadata, Snapshot } from './metadata.js';
-import { jsonText, schemaOf, specOf } from './metadata.js';
-import { fieldsById, scalarType } from './schema.js';
+import { jsonText, specOf } from './metadata.js';
+import { fieldsById, scalarType, schemaOf } from './schema.js';
 import { transformOf } from './transforms.js';
 import { fromBytes, isBelow, toBytes } from './values.js';
 

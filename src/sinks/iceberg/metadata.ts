@@ -140,8 +140,6 @@ export function blankMetadata(location: string): Metadata {
   });
 }
 
-export const schemaOf = (it: Metadata) => it.schemas.find((schema) => schema['schema-id'] === it['current-schema-id']);
-
 export const specOf = (it: Metadata, id = it['default-spec-id']) =>
   it['partition-specs'].find((spec) => spec['spec-id'] === id);
 

@@ -3,7 +3,6 @@ import type { DataType, Field } from '../../schema/data-type.js';
 import { innerTypes, SIMPLE_KINDS, struct } from '../../schema/data-type.js';
 import { groupedBy } from '../../schema/names.js';
 import type { IcebergField, IcebergType, Metadata, Schema } from './metadata.js';
-import { schemaOf } from './metadata.js';
 
 /** By field id, the names that fields have in the files, where their columns could not have them. */
 export const SOURCE_NAMES = 'longshore.source-names';
@@ -185,3 +184,5 @@ export function nameMapping({ properties }: Metadata): Record<number, string[]> 
   const text: string | undefined = properties['schema.name-mapping.default'];
   return text === undefined ? undefined : Object.fromEntries(entries(JSON.parse(text)));
 }
+
+export const schemaOf = (it: Metadata) => it.schemas.find((schema) => schema['schema-id'] === it['current-schema-id']);

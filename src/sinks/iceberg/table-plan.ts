@@ -14,13 +14,22 @@ import type { FieldIds } from './field-ids.js';
 import { FOR_ALTER, FOR_BATCH } from './field-ids.js';
 import { ALTERED, claimsIn } from './marks.js';
 import type { Metadata } from './metadata.js';
-import { numberProperty, schemaOf, specOf } from './metadata.js';
+import { numberProperty, specOf } from './metadata.js';
 import type { IcebergSinkSpec } from './options.js';
 import type { PartitionKey } from './partition-keys.js';
 import { keyText } from './partition-keys.js';
 import type { IcebergLayout } from './parts.js';
 import { normalUrl, pathOf } from './paths.js';
-import { canPromote, fieldsById, nodesOf, PLACEHOLDER, SOURCE_NAMES, storedFields, toIcebergFields } from './schema.js';
+import {
+  canPromote,
+  fieldsById,
+  nodesOf,
+  PLACEHOLDER,
+  SOURCE_NAMES,
+  schemaOf,
+  storedFields,
+  toIcebergFields,
+} from './schema.js';
 import { boundKeys, nodeFor, transformOf } from './transforms.js';
 import type { Update } from './updates.js';
 import { LAST_ADDED } from './updates.js';

@@ -41,9 +41,9 @@ import {
   stampProperties,
 } from './marks.js';
 import type { Long, Metadata, Snapshot } from './metadata.js';
-import { blankMetadata, currentSnapshot, numberProperty, schemaOf } from './metadata.js';
+import { blankMetadata, currentSnapshot, numberProperty } from './metadata.js';
 import { HOME, isListed, normalUrl } from './paths.js';
-import { nameMapping, PLACEHOLDER, storedFields } from './schema.js';
+import { nameMapping, PLACEHOLDER, schemaOf, storedFields } from './schema.js';
 import type { Draft } from './snapshot.js';
 import { nextSnapshot, partitioningOf } from './snapshot.js';
 import type { PlanOptions } from './table-plan.js';

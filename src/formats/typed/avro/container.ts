@@ -4,7 +4,7 @@ import { bzip2Block } from '../../codecs/bzip2.js';
 import type { BlockDecoder } from '../../codecs/codec.js';
 import { ExpansionGuard } from '../../codecs/expansion.js';
 import { snappyBlock } from '../../codecs/snappy.js';
-import { zstdBlock } from '../../codecs/zstd.js';
+import { loadZstd, zstdBlock } from '../../codecs/zstd.js';
 import type { ReadingOptions } from '../../options.js';
 import { asBuffer, Cursor } from '../cursor.js';
 import { checkSize, Damage, notFormat, unsupported } from '../damage.js';
@@ -65,6 +65,7 @@ export class Container {
     const codec = CODECS.get(name);
     if (!codec)
       throw unsupported(`the codec ${name.slice(0, 40)}`, 'Write it with deflate, snappy, zstandard or bzip2.');
+    if (codec === zstdBlock) await loadZstd();
     const guard = new ExpansionGuard(this.options.maxCompressionRatio);
     while (!(await this.source.isAtEnd())) {
       const count = await this.long();

@@ -1,7 +1,6 @@
 import type { Rows } from '../../../columns/rows.js';
 import { TypedRows } from '../../../columns/typed-rows.js';
 import { ByteSource } from '../../codecs/byte-source.js';
-import { zstdIsReady } from '../../codecs/zstd.js';
 import type { ReadingOptions } from '../../options.js';
 import type { Input, ReadContext } from '../../reader.js';
 import { rebaseModeOf } from '../calendar.js';
@@ -12,7 +11,6 @@ import { parseAvroSchema } from './schema.js';
 import { fileTypeOf } from './types.js';
 
 export async function readAvro(input: Input, rows: Rows, { options }: ReadContext): Promise<void> {
-  await zstdIsReady;
   const source = new ByteSource(input.read());
   try {
     await readContainer(new Container(source, options), rows, options, input.sampleBytes !== undefined);

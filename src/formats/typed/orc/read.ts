@@ -1,6 +1,6 @@
 import type { Rows } from '../../../columns/rows.js';
 import { FileError } from '../../../errors.js';
-import { zstdIsReady } from '../../codecs/zstd.js';
+import { loadZstd } from '../../codecs/zstd.js';
 import type { Input, ReadContext } from '../../reader.js';
 import { RecordBudget } from '../damage.js';
 import { typedRowsOf } from '../null-columns.js';
@@ -11,7 +11,7 @@ import { readTail } from './tail.js';
 import { hasValues } from './types.js';
 
 export async function readOrc(input: Input, rows: Rows, { options, evolvesLater }: ReadContext): Promise<void> {
-  await zstdIsReady;
+  await loadZstd();
   const file = await Ranges.open(input);
   const tail = await readTail(file, options);
   if (!tail) return;
