@@ -152,7 +152,7 @@ test('columns are added at any depth and promoted, and what Iceberg cannot widen
     [1, 1, 'x', { l: [{ p: 1, q: null }], r: null }, [['u', { a: 1 }]]],
     [2 ** 40, null, 'y', { l: [{ p: 2, q: [[3]] }], r: true }, [['v', { a: 2 }]]],
   ]);
-  expect([await rowsOf(it, ['n'], 'k = 1'), await it.rows("_rescued_data->>'k'")]).toEqual([[[1]], ['1.5', null]]);
+  expect([await rowsOf(it, ['n'], 'n = 1'), await it.rows("_rescued_data->>'k'")]).toEqual([[[1]], ['1.5', null]]);
 });
 
 test('both read a table that was compacted, replayed, altered, and has had its snapshots expired', async () => {

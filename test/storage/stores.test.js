@@ -81,6 +81,15 @@ describe('GCS', () => {
     expect(new Set(gcs.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(['Bearer tok']));
   });
 
+  test('sends a given token, such as a catalog lends', async () => {
+    const { url, settings } = newGcsLocation(gcs);
+    const store = await openStore({ url, settings: { ...settings, projectId: 'test', accessToken: 'lent' } });
+    gcs.requests.length = 0;
+    await put(store, 'k');
+    await textOf(store, 'k');
+    expect(new Set(gcs.requests.map(({ headers }) => headers.authorization))).toEqual(new Set(['Bearer lent']));
+  });
+
   test.each([403, 404])('a token refused with %i is no verdict on an object', async (status) => {
     const store = await openWithWorkloadIdentity((it) => sendJson(it, status, { error: 'invalid_grant' }));
     await expect(store.stat('k')).rejects.toMatchObject({ fault: 'other' });

@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mapConcurrently } from '../../concurrency.js';
 import type { Part } from '../../loading/task.js';
+import type { DataType } from '../../schema/data-type.js';
 import { groupedBy } from '../../schema/names.js';
 import type { Contents, Listed } from './contents.js';
 import { isLive } from './contents.js';
@@ -13,7 +14,7 @@ import { listKey, manifestKey, pathOf } from './paths.js';
 import type { Node } from './schema.js';
 import { nodesOf, storedFields } from './schema.js';
 import { signatureOf } from './transforms.js';
-import { fromBytes } from './values.js';
+import { fromBytes, toBytes } from './values.js';
 
 /** Each commit writes the whole list of manifests, so it is kept shorter than Java's 100. */
 const MANIFESTS_TO_MERGE = 30;
@@ -29,6 +30,8 @@ export interface Draft {
   removes: Listed[];
   /** No manifest may keep the bounds of files that were removed before. */
   scrubs?: boolean;
+  /** The columns that this commit promotes to a type of eight bytes, by their ids. */
+  promoted: Map<number, DataType>;
 }
 
 /** A snapshot to follow the table's current one, and the files that it needs, by their keys. It writes nothing. */
@@ -62,13 +65,18 @@ export async function nextSnapshot(metadata: Metadata, contents: Contents, draft
     const carried = (it: Entry): Entry =>
       gone.has(it.data_file.file_path)
         ? { ...it, status: Status.deleted, snapshot_id: id }
-        : { ...it, status: Status.existing };
+        : { ...it, status: Status.existing, data_file: widened(it.data_file, draft.promoted) };
     return manifestOf(entries.map(carried), group[0]);
   }
 
   const before = (await contents.manifestsOf(metadata, parent)).filter((it) => liveCount(it) > 0);
   const losing = new Set(draft.removes.map(({ manifest }) => manifest.manifest_path));
-  const changed = before.filter((it) => losing.has(it.manifest_path) || (draft.scrubs && it.deleted_files_count > 0));
+  const changed = before.filter(
+    (it) =>
+      losing.has(it.manifest_path) ||
+      (draft.scrubs && it.deleted_files_count > 0) ||
+      (draft.promoted.size > 0 && it.content === 0 && partitionFields(metadata, it.partition_spec_id)),
+  );
   const groups = [
     ...changed.map((it) => [it]),
     ...dueForMerging(
@@ -116,6 +124,26 @@ export async function nextSnapshot(metadata: Metadata, contents: Contents, draft
 export const ENGINE = 'longshore';
 
 const liveCount = (it: Manifest) => it.added_files_count + it.existing_files_count;
+
+export function promotedBetween(before: Metadata, after: Metadata): Draft['promoted'] {
+  if (before['current-schema-id'] === after['current-schema-id']) return new Map();
+  const narrow = nodesOf(storedFields(before)).filter(({ type }) => type.kind === 'integer' || type.kind === 'float');
+  const ids = new Set(narrow.map(({ id }) => id));
+  const wide = nodesOf(storedFields(after)).filter(({ type }) => type.kind === 'long' || type.kind === 'double');
+  return new Map(wide.filter(({ id }) => ids.has(id)).map(({ id, type }) => [id, type]));
+}
+
+/** Readers are meant to take a bound in the column's earlier type too, and pyiceberg does not. */
+function widened(file: ContentFile, promoted: Draft['promoted']): ContentFile {
+  if (promoted.size === 0) return file;
+  const [lower_bounds, upper_bounds] = [file.lower_bounds, file.upper_bounds].map((bounds) =>
+    bounds?.map(({ key, value }) => {
+      const type = promoted.get(key);
+      return { key, value: type ? toBytes(type, fromBytes(type, value)) : value };
+    }),
+  );
+  return { ...file, lower_bounds, upper_bounds };
+}
 
 /** Sets of small manifests, each to become one. */
 function dueForMerging(metadata: Metadata, manifests: Manifest[]): Manifest[][] {

@@ -45,7 +45,7 @@ import { blankMetadata, currentSnapshot, numberProperty } from './metadata.js';
 import { HOME, isListed, normalUrl } from './paths.js';
 import { nameMapping, PLACEHOLDER, schemaOf, storedFields } from './schema.js';
 import type { Draft } from './snapshot.js';
-import { nextSnapshot, partitioningOf } from './snapshot.js';
+import { nextSnapshot, partitioningOf, promotedBetween } from './snapshot.js';
 import type { PlanOptions } from './table-plan.js';
 import { propertyUpdates, TablePlan } from './table-plan.js';
 import type { Update } from './updates.js';
@@ -227,8 +227,10 @@ export class IcebergTable implements LakeTable<IcebergFile> {
     if (!this.loaded && catalog.location !== undefined)
       await this.newTable.checkAgain(change.adds.map(({ path }) => path));
     const updates = this.schemaUpdates(change);
+    const evolved = updated(metadata, updates);
+    const draft = { ...draftOf(change), promoted: promotedBetween(metadata, evolved) };
     const next = await this.removalsOf(change)
-      .then((removes) => nextSnapshot(updated(metadata, updates), contents, { ...draftOf(change), removes }))
+      .then((removes) => nextSnapshot(evolved, contents, { ...draft, removes }))
       .catch(async (error) => ((await this.wasOvertaken(this.loaded, error)) ? undefined : Promise.reject(error)));
     if (!next) return 'lost';
 
@@ -319,7 +321,13 @@ export class IcebergTable implements LakeTable<IcebergFile> {
   }
 }
 
-function draftOf({ adds, removes, batch, mending, scrubs }: Change<IcebergFile> & Tending): Omit<Draft, 'removes'> {
+function draftOf({
+  adds,
+  removes,
+  batch,
+  mending,
+  scrubs,
+}: Change<IcebergFile> & Tending): Omit<Draft, 'removes' | 'promoted'> {
   // Readers of appends pass over a snapshot that only rearranges rows.
   const changing = adds.length > 0 ? 'overwrite' : 'delete';
   const operation = removes.length === 0 ? (batch ? 'append' : 'replace') : batch || mending ? changing : 'replace';
