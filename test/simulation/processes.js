@@ -26,6 +26,7 @@ const EXPECTED_WARNINGS = new RegExp(
     'gets the batches from now on',
     'Some events were not acknowledged',
     'do not meet an expectation',
+    'left the source without being loaded',
   ].join('|'),
 );
 
