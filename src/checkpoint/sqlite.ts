@@ -90,6 +90,12 @@ export class Sqlite {
     });
   }
 
+  /** Gives back the memory of its pages and its statements, which is half of what a small cache takes. */
+  rest(): void {
+    this.statements.clear();
+    if (!this.loss) this.database.exec('pragma shrink_memory');
+  }
+
   /** It never fails: a cache that cannot be saved is only rebuilt. */
   close(): void {
     try {

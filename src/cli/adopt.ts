@@ -6,8 +6,8 @@ import { LINEAGE_COLUMNS } from '../sinks/output.js';
 import { isLake } from '../sinks/registry.js';
 import type { Inspection } from '../stream/inspect.js';
 import { checkOneStream } from './one-stream.js';
-import { forEachStream, type Target, warn } from './targets.js';
-import { count } from './text.js';
+import { forEachStream, type Target } from './targets.js';
+import { count, warn } from './text.js';
 
 interface AdoptFlags extends Target, Pick<AdoptionRequest, 'trust' | 'dryRun'> {
   from?: string;

@@ -1,3 +1,4 @@
+import { mapConcurrently } from '../concurrency.js';
 import { type Config, readConfig } from '../config/file.js';
 import { messageOf } from '../errors.js';
 import { withTemporal } from '../executors/temporal/connection.js';
@@ -12,7 +13,7 @@ import { print, printTable } from './text.js';
 export async function doctor(path: string, flags: { name?: string; json?: boolean }): Promise<number> {
   const { http, temporal } = readConfig(path);
   const hasWebhook = http.token !== undefined;
-  const streams = (await configuredStreams(path, flags)).map(async (spec) => [
+  const streams = mapConcurrently(await configuredStreams(path, flags), 16, async (spec) => [
     ...spec.warnings.map((detail) => ({
       stream: spec.name,
       place: 'config',
@@ -22,7 +23,9 @@ export async function doctor(path: string, flags: { name?: string; json?: boolea
     })),
     ...(await examine(spec, openStore, hasWebhook)).map((check) => ({ stream: spec.name, ...check })),
   ]);
-  const checks = (await Promise.all([...streams, examineHttp(http), temporal ? examineExecutor(temporal) : []])).flat();
+  const checks = (
+    await Promise.all([streams.then((all) => all.flat()), examineHttp(http), temporal ? examineExecutor(temporal) : []])
+  ).flat();
   const ok = checks.every(({ result }) => result !== 'failed');
   if (flags.json) await print(`${JSON.stringify({ ok, checks })}\n`);
   else await printTable(['stream', 'place', 'check', 'result', 'detail'], checks.map(Object.values));

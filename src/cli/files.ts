@@ -4,8 +4,8 @@ import { openStore } from '../storage/open.js';
 import { fileStatuses } from '../stream/inspect.js';
 import type { RejectedTotals } from '../stream/rejections.js';
 import { canReject, foldersOf } from '../stream/spec.js';
-import { streamsOf, type Target, warn } from './targets.js';
-import { flatMapAsync, printJsonArray, printTable } from './text.js';
+import { streamsOf, type Target } from './targets.js';
+import { flatMapAsync, printJsonArray, printTable, warn } from './text.js';
 
 type Row = FileStatus & Partial<RejectedTotals> & { stream: string };
 

@@ -1,8 +1,15 @@
+import type { Config } from '../config/file.js';
 import { withSteps } from '../config/steps.js';
 import { type StreamInput, streamSpec } from '../config/stream.js';
 import type { Surroundings } from '../config/surroundings.js';
+import type { Filling, Plan } from '../config/template.js';
+import { isTemplate, Template } from '../config/template.js';
 import { ConfigError } from '../errors.js';
+import { integer } from '../option-values.js';
+import { openStore } from '../storage/open.js';
 import type { StreamSpec, Trigger } from '../stream/spec.js';
+import { allotmentOf } from '../stream/spec.js';
+import { warn } from './text.js';
 
 export interface StreamFlags {
   option?: string[];
@@ -49,11 +56,45 @@ export function specOf(source: string, table: string, flags: StreamFlags, trigge
   return withSteps(spec, { transform, rescued, expectations }, COMMAND_LINE.where);
 }
 
-/** The streams of a config file, or the one that --name picks. */
-export async function configuredStreams(path: string, { name, option }: StreamFlags): Promise<StreamSpec[]> {
+/** What a SOURCE and a TABLE ask for, which is a template if they have names in braces. */
+export function planOf(source: string, table: string, flags: StreamFlags, trigger: Trigger): Plan {
+  const options = optionsOf(flags);
+  if (!isTemplate(source, [['path', table], ...options]))
+    return { streams: [specOf(source, table, flags, trigger)], templates: [] };
+  const isCap = ([key]: [string, string]) => /^maxTables$/i.test(key);
+  const cap = integer(1).optional().safeParse(options.findLast(isCap)?.[1]);
+  if (cap.error) throw new ConfigError(`-o maxTables: ${cap.error.issues[0].message}.`);
+  const build = ({ name, source, fill }: Filling) => {
+    const option = options.filter((it) => !isCap(it)).map(([key, value]) => `${key}=${fill(key, value)}`);
+    return specOf(source, fill('path', table), { name, option }, trigger);
+  };
+  const input = { name: flags.name ?? DEFAULT_NAME, source, overrides: new Map(), maxTables: cap.data, build };
+  return { streams: [], templates: [new Template(input, COMMAND_LINE)] };
+}
+
+export async function configOf(path: string, { option }: StreamFlags): Promise<Config> {
   if (option) throw new ConfigError('-o: with a config file, options are set in the file.');
-  const { streams } = (await import('../config/file.js')).readConfig(path);
-  const chosen = streams.filter((spec) => (name ?? spec.name) === spec.name);
+  return (await import('../config/file.js')).readConfig(path);
+}
+
+/** A plan's streams, with those that its templates have now. `name` picks one, or a template's. */
+export async function streamsIn({ streams, templates }: Plan, name?: string): Promise<StreamSpec[]> {
+  const isChosen = (spec: StreamSpec) =>
+    name === undefined || name === spec.name || name === allotmentOf(spec)?.template;
+  const chosen = streams.filter(isChosen);
+  for (const template of templates.filter((it) => name === undefined || `${name}.`.startsWith(`${it.name}.`))) {
+    const { tablesOf } = await import('../daemon/tables.js');
+    chosen.push(...(await tablesOf(template, openStore, warn, name)).filter(isChosen));
+  }
+  return chosen;
+}
+
+/** The streams of a config, or those that --name picks. */
+export async function configuredStreams(path: string, flags: StreamFlags): Promise<StreamSpec[]> {
+  const { name } = flags;
+  const chosen = await streamsIn(await configOf(path, flags), name);
+  if (chosen.length === 0 && name === undefined)
+    throw new ConfigError(`${path} has no table yet, as no file matches its source.`);
   if (chosen.length === 0) throw new ConfigError(`--name: ${path} has no stream "${name}".`);
   return chosen;
 }

@@ -13,6 +13,7 @@ export function jsonReporter(): Reporter {
   const log = jsonLog();
   return {
     info: (message, fields = {}) => log.info(fields, message),
+    warn: (message) => log.warn(message),
     event(stream, event) {
       const line = describeEvent(stream, event);
       if (!line) return;

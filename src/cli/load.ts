@@ -13,14 +13,13 @@ export async function load(source: string, table: string, flags: LoadFlags): Pro
   // The workers load their libraries while this thread loads its own.
   const executor = new ThreadExecutor(defaultWorkerCount(), flags.watch ? 1 : 2);
   try {
-    const [{ specOf }, { runSession }] = await Promise.all([import('./flags.js'), import('./session.js')]);
-    const spec = specOf(source, table, flags, { kind: flags.watch ? 'default' : 'availableNow' });
-    const specs = flags.renamedFrom
-      ? await (await import('./renamed.js')).withRenaming([spec], flags.renamedFrom)
-      : [spec];
+    const [{ planOf }, { runSession }] = await Promise.all([import('./flags.js'), import('./session.js')]);
+    const plan = planOf(source, table, flags, { kind: flags.watch ? 'default' : 'availableNow' });
+    if (flags.renamedFrom)
+      plan.streams = await (await import('./renamed.js')).withRenaming(plan.streams, flags.renamedFrom);
     // With one stream there is nothing else to keep running, so what needs a person ends the command.
     const isFatal = (error: unknown) => error instanceof Refusal || error instanceof ConfigError;
-    return await runSession(specs, { executor, overrides: flags, isFatal, json: flags.json });
+    return await runSession(plan, { executor, overrides: flags, isFatal, json: flags.json });
   } finally {
     await executor.close();
   }

@@ -1,4 +1,5 @@
 import { QUEUE_OPTIONS } from '../config/notifications.js';
+import { commonFolder, STAND_IN } from '../config/template.js';
 import { ConfigError } from '../errors.js';
 import { cleanupOptions } from '../sources/files/clean-source.js';
 import { notificationOptions } from '../sources/files/notifications/options.js';
@@ -8,7 +9,7 @@ import type { FolderSpec } from '../sources/files/options.js';
 import { isLocal } from '../storage/location.js';
 import type { SourceSpec, StreamSpec } from '../stream/spec.js';
 import { foldersOf } from '../stream/spec.js';
-import { configuredStreams } from './flags.js';
+import { configOf } from './flags.js';
 import { print, printable } from './text.js';
 
 interface ProvisionFlags {
@@ -19,8 +20,12 @@ interface ProvisionFlags {
 }
 
 export async function provision(action: 'setup' | 'teardown', path: string, flags: ProvisionFlags): Promise<void> {
-  const streams = (await configuredStreams(path, flags)).flatMap(targetsOf);
-  if (flags.printPolicy) return print(`${JSON.stringify(streams.map(policiesOf), null, 2)}\n`);
+  const config = await configOf(path, flags);
+  // A template's tables share one queue.
+  const all = [...config.streams, ...config.templates.map(({ whole }) => whole)];
+  const streams = all.filter(({ name }) => (flags.name ?? name) === name).flatMap(targetsOf);
+  if (streams.length === 0) throw new ConfigError(`--name: ${path} has no stream "${flags.name}".`);
+  if (flags.printPolicy) return print(`${JSON.stringify(streams.map(policiesOf), null, 2).replace(STAND_IN, '*')}\n`);
 
   // A stream that lists on purpose gets no queue that nothing reads, unless it is named or alone.
   const inCloud = streams.filter(({ source }) => !isLocal(source.url));
@@ -84,7 +89,7 @@ function policiesOf({ spec, ...own }: ReturnType<typeof targetsOf>[number]) {
       spec.checkpoint,
       own.archive,
       own.badRecords,
-    ].filter((location) => location !== undefined),
+    ].flatMap((location) => (location ? commonFolder(location) : [])),
     glue: spec.sinks.find(({ glue }) => glue)?.glue,
     cleansSource: own.cleanup.cleanSource !== 'OFF',
     queue: own.queue?.address ?? (own.notifications.useNotifications || undefined),

@@ -21,6 +21,7 @@ import type { ObjectStore } from '../storage/store.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { Exit } from './exit.js';
 import { COMMAND_LINE, configuredStreams, type StreamFlags, specOf } from './flags.js';
+import { isConfig } from './targets.js';
 import { count, print, printable, printTable } from './text.js';
 
 const MAX_LISTED = 20;
@@ -68,7 +69,7 @@ export async function preview(source: string, flags: StreamFlags & { rows: strin
 }
 
 async function previewed(source: string, scratch: string, flags: StreamFlags): Promise<StreamSpec> {
-  if (!/\.ya?ml$/i.test(source)) {
+  if (!isConfig(source)) {
     const option = flags.option?.filter((it) => !/^(sink\.|checkpointLocation=)/i.test(it));
     return specOf(source, scratch, { ...flags, option }, { kind: 'once' });
   }

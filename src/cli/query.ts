@@ -1,8 +1,10 @@
+import type { Plan } from '../config/template.js';
 import { queryTable } from '../sinks/registry.js';
 import { objectToJson, toText } from '../sql/values.js';
 import { openStore } from '../storage/open.js';
+import type { StreamSpec } from '../stream/spec.js';
 import type { StreamFlags } from './flags.js';
-import { COMMAND_LINE } from './flags.js';
+import { COMMAND_LINE, streamsIn } from './flags.js';
 import { listedTable, tableAt } from './lake-tables.js';
 import { flatMapAsync, printJsonArray, printTable } from './text.js';
 
@@ -14,7 +16,7 @@ export async function query(
   const config = flags.config === undefined ? undefined : (await import('../config/file.js')).readConfig(flags.config);
   const places = { ...COMMAND_LINE, ...(config && { storage: config.places.storage }) };
   const found = tableAt(table, flags, 'query', places).table;
-  const store = await openStore(listedTable(config?.streams ?? [], table, found.url) ?? found);
+  const store = await openStore(listedTable(await withCatalogs(config), table, found.url) ?? found);
   await queryTable(store, sql, ({ columns, chunks }) =>
     flags.json
       ? printJsonArray(
@@ -25,4 +27,10 @@ export async function query(
           flatMapAsync(chunks, (rows) => rows.map((row) => row.map(toText))),
         ),
   );
+}
+
+/** A template's tables have to be looked for, so only if they are in a catalog. */
+async function withCatalogs(config: Plan | undefined): Promise<StreamSpec[]> {
+  const templates = config?.templates.filter(({ whole }) => whole.sinks.some(({ listed }) => listed)) ?? [];
+  return streamsIn({ streams: config?.streams ?? [], templates });
 }

@@ -12,8 +12,8 @@ import { runStream } from '../stream/stream.js';
 import { Exit } from './exit.js';
 import { located } from './explain.js';
 import { checkOneStream } from './one-stream.js';
-import { forEachStream, type Target, warn } from './targets.js';
-import { count } from './text.js';
+import { forEachStream, type Target } from './targets.js';
+import { count, warn } from './text.js';
 
 const TIMES = ['modifiedAfter', 'modifiedBefore', 'loadedAfter', 'loadedBefore'] as const;
 const FILES_SHOWN = 100;

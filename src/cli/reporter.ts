@@ -7,6 +7,8 @@ import { count, megabytes } from './text.js';
 /** Shows on stderr what is going on. */
 export interface Reporter {
   info(message: string, fields?: object): void;
+  /** Of trouble that is no stream's. */
+  warn(message: string): void;
   event(stream: StreamStatus, event: StreamEvent): void;
   close(): void;
 }

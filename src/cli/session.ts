@@ -1,14 +1,17 @@
 import { constants } from 'node:os';
 import type { Config } from '../config/file.js';
+import type { Plan } from '../config/template.js';
+import { Fleet } from '../daemon/fleet.js';
 import { checkEventsCanArrive } from '../daemon/run-streams.js';
-import { StreamHandle } from '../daemon/stream-handle.js';
+import type { StreamStatus } from '../daemon/status.js';
 import type { Supervision } from '../daemon/supervise.js';
-import { startQueries } from '../library/query.js';
+import type { StreamEvent } from '../events.js';
 import { openStore } from '../storage/open.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { runsForever } from '../stream/spec.js';
 import { Exit, exitStatusOf } from './exit.js';
 import { jsonReporter } from './json-log.js';
+import type { Reporter } from './reporter.js';
 import { printSummary } from './summary.js';
 import { TerminalReporter } from './terminal.js';
 
@@ -23,25 +26,51 @@ interface Session extends Pick<Supervision, 'executor' | 'overrides' | 'isFatal'
   /** Without them, nothing watches the streams' health. */
   alerts?: Config['alerts'];
   configPath?: string;
+  /** Is told of each stream before it starts. */
+  onStream?(spec: StreamSpec): void;
+  /** Runs beside the streams until `signal` aborts, and may change them. */
+  steer?(fleet: Fleet, reporter: Reporter, signal: AbortSignal): Promise<void>;
 }
 
+export const specsOf = ({ streams, templates }: Plan) => [...streams, ...templates.map(({ whole }) => whole)];
+
 /** Runs streams to their end or to a signal, prints the summary, and returns the exit status. */
-export async function runSession(specs: StreamSpec[], session: Session): Promise<number> {
-  const status = await runAndReport(specs, session);
-  if (specs.some(({ sinks }) => sinks.some(({ traits }) => traits.runsCode)))
+export async function runSession(plan: Plan, session: Session): Promise<number> {
+  const status = await runAndReport(plan, session);
+  // A config may have gained a module since.
+  if (session.steer || specsOf(plan).some(({ sinks }) => sinks.some(({ traits }) => traits.runsCode)))
     setTimeout(() => process.exit(status), MODULE_GRACE).unref();
   return status;
 }
 
 async function runAndReport(
-  specs: StreamSpec[],
-  { json, http, alerts, configPath, ...rest }: Session,
+  plan: Plan,
+  { json, http, alerts, configPath, onStream, steer, ...rest }: Session,
 ): Promise<number> {
-  checkEventsCanArrive(specs, http?.token !== undefined);
-  const handles = specs.map((spec) => new StreamHandle(spec, openStore, (...news) => reporter.event(...news)));
-  const statuses = handles.map(({ status }) => status);
-  const reporter = process.stderr.isTTY ? new TerminalReporter(statuses) : jsonReporter();
+  checkEventsCanArrive(specsOf(plan), http?.token !== undefined);
   const stop = new AbortController();
+  const failed = new Map<StreamStatus, unknown>();
+  const fleet: Fleet = new Fleet(
+    plan,
+    { ...rest, openStore, signal: stop.signal },
+    {
+      warn: (message) => reporter.warn(message),
+      event(status, event) {
+        if (endsIn(event, status) && !failed.has(status)) failed.set(status, event.error);
+        reporter.event(status, event);
+      },
+    },
+  );
+  const { handles } = fleet;
+  const statuses = () => handles.map(({ status }) => status);
+  const endsIn = (event: StreamEvent, status: StreamStatus): event is StreamEvent & { error: unknown } =>
+    event.type === 'queue'
+      ? event.error !== undefined && handles.some((it) => it.status === status && !runsForever(it.spec))
+      : event.type === 'error' && event.retryInMs === undefined;
+  const reporter: Reporter = process.stderr.isTTY ? new TerminalReporter(statuses) : jsonReporter();
+  for (const { spec } of handles) onStream?.(spec);
+  fleet.onAdded.add(({ spec }) => onStream?.(spec));
+
   let interruption = 0;
   const onSignal = (name: NodeJS.Signals) => {
     if (stop.signal.aborted) process.exit(Exit.failure);
@@ -53,7 +82,8 @@ async function runAndReport(
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
 
   const server =
-    http && (await (await import('../server/server.js')).serve({ http, handles, executor: rest.executor, configPath }));
+    http &&
+    (await (await import('../server/server.js')).serve({ http, handles, fleet, executor: rest.executor, configPath }));
   if (server) reporter.info(`Serving on ${server.address}`, { address: server.address });
   if (server?.warning) reporter.info(server.warning);
   const watch =
@@ -64,22 +94,30 @@ async function runAndReport(
       alerts,
       reporter.info.bind(reporter),
     );
-  const queries = startQueries(handles, { ...rest, openStore }, stop);
-  const endings = await Promise.allSettled(queries.map((query) => query.awaitTermination()));
-  const failures = endings.flatMap((it) => (it.status === 'rejected' ? [exitStatusOf(it.reason)] : []));
+  const over = new AbortController();
+  const steering = steer?.(fleet, reporter, AbortSignal.any([stop.signal, over.signal]));
+  const failures: number[] = await fleet.run().then(
+    () => [],
+    (error) => [exitStatusOf(error)],
+  );
+  over.abort();
+  await steering;
+  for (const { status } of handles) if (failed.has(status)) failures.push(exitStatusOf(failed.get(status)));
+  const families = fleet.families.filter(({ spec }) => !runsForever(spec) || !interruption);
+  for (const { error } of families) if (error !== undefined) failures.push(exitStatusOf(error));
   await watch?.close(!interruption);
   await server?.close();
   for (const handle of handles) handle.close();
   reporter.close();
 
-  await printSummary(statuses, process.uptime(), json);
+  await printSummary(statuses(), process.uptime(), json);
   if (failures.length > 0) return Math.min(...failures);
   // In `longshore load … && rm -r landing`, 0 has to mean that everything is loaded.
-  if (interruption && !specs.some(runsForever)) return interruption;
+  if (interruption && !specsOf(plan).some(runsForever)) return interruption;
   // Being told to stop is how a daemon ends, whatever its files' states.
-  const isIncomplete = statuses.some(({ failedFiles, rejectedRows, changedFiles }, index) => {
-    const undecided = specs[index].allowOverwrites === undefined ? changedFiles : 0;
-    return failedFiles + (rejectedRows ?? 0) + undecided > 0 && !runsForever(specs[index]);
+  const isIncomplete = handles.some(({ spec, status: { failedFiles, rejectedRows, changedFiles } }) => {
+    const undecided = spec.allowOverwrites === undefined ? changedFiles : 0;
+    return failedFiles + (rejectedRows ?? 0) + undecided > 0 && !runsForever(spec);
   });
-  return isIncomplete ? Exit.filesFailed : Exit.done;
+  return isIncomplete || families.some(({ refused }) => refused > 0) ? Exit.filesFailed : Exit.done;
 }

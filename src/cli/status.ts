@@ -6,8 +6,8 @@ import { type Overview, overview } from '../operations/overview.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { Exit } from './exit.js';
 import { rejectedText } from './summary.js';
-import { forEachStream, type Target, warn } from './targets.js';
-import { ago, count, megabytes } from './text.js';
+import { forEachStream, type Target } from './targets.js';
+import { ago, count, megabytes, warn } from './text.js';
 
 const HEADLINES = {
   new: 'Not run yet',

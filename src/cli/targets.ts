@@ -1,7 +1,10 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import type { Receipt, SourceRecord } from '../checkpoint/receipt.js';
 import { ReceiptLog } from '../checkpoint/receipt-log.js';
 import { locate } from '../config/locations.js';
 import { properName } from '../config/options.js';
+import { isTemplate } from '../config/template.js';
 import { isDatabaseUrl } from '../databases/address.js';
 import { ConfigError, messageOf } from '../errors.js';
 import { naming } from '../given-options.js';
@@ -10,8 +13,17 @@ import { type Inspection, inspect } from '../stream/inspect.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { defaultCheckpoints, foldersOf } from '../stream/spec.js';
 import { Exit, exitStatusOf } from './exit.js';
-import { COMMAND_LINE, configuredStreams, DEFAULT_NAME, optionsOf, type StreamFlags, specOf } from './flags.js';
-import { print, printable } from './text.js';
+import {
+  COMMAND_LINE,
+  configuredStreams,
+  DEFAULT_NAME,
+  optionsOf,
+  planOf,
+  type StreamFlags,
+  specOf,
+  streamsIn,
+} from './flags.js';
+import { print, printable, warn } from './text.js';
 
 /** The arguments TABLE, CONFIG.yaml or SOURCE TABLE, and the flags that go with them. */
 export interface Target extends StreamFlags {
@@ -20,15 +32,22 @@ export interface Target extends StreamFlags {
   json?: boolean;
 }
 
-export const isConfig = (path: string) => /\.ya?ml$/i.test(path);
+/** A folder is a config if one of its YAML files has streams. */
+export function isConfig(path: string): boolean {
+  if (/\.ya?ml$/i.test(path)) return true;
+  const hasStreams = (name: string) =>
+    /^[^.].*\.ya?ml$/i.test(name) && /(^|[{,]\s*)"?streams"?\s*:/m.test(readFileSync(join(path, name), 'utf8'));
+  return statSync(path, { throwIfNoEntry: false })?.isDirectory() === true && readdirSync(path).some(hasStreams);
+}
 
 export async function streamsOf({ first, second, ...flags }: Target): Promise<StreamSpec[]> {
   if (second === undefined && isConfig(first)) return configuredStreams(first, flags);
+  if (second !== undefined && isTemplate(first, [['path', second], ...optionsOf(flags)])) {
+    // --name is the template's, or one of its streams'.
+    const name = flags.name?.split('.')[0];
+    return streamsIn(planOf(first, second, { ...flags, name }, { kind: 'availableNow' }), flags.name);
+  }
   return [await recorded(second && first, second ?? first, flags)];
-}
-
-export function warn(message: string): void {
-  process.stderr.write(`warning: ${printable(message)}\n`);
 }
 
 export interface StreamCommand<Result> {
@@ -83,14 +102,19 @@ function warnOfUnseenSinks(inspection: Inspection, label: string): void {
 async function recorded(source: string | undefined, table: string, flags: StreamFlags): Promise<StreamSpec> {
   const given = optionsOf(flags);
   const location = given.findLast(([key]) => key.toLowerCase() === 'checkpointlocation')?.[1];
-  const name = flags.name ?? DEFAULT_NAME;
   if (location === undefined && isDatabaseUrl(table)) {
     throw new ConfigError("-o checkpointLocation: a database sink's stream is found by it. Give it, or a config file.");
   }
   const folder = naming('TABLE', () => locate(location ?? table, COMMAND_LINE));
-  const places = location === undefined ? defaultCheckpoints(folder, name) : [folder];
-  let last: Receipt | undefined;
-  for (const place of places) last ??= await new ReceiptLog(await openStore(place)).last();
+  const placesOf = (name: string) => (location === undefined ? defaultCheckpoints(folder, name) : [folder]);
+  let [name, last]: [string, Receipt | undefined] = [flags.name ?? DEFAULT_NAME, undefined];
+  const places = placesOf(name);
+  // `load` with {table} names each stream for its table.
+  for (const guess of [name, ...((flags.name ?? source) ? [] : [`${name}.${basename(folder.url)}`])])
+    for (const place of last ? [] : placesOf(guess)) {
+      last ??= await new ReceiptLog(await openStore(place)).last();
+      if (last) name = guess;
+    }
   const records = Object.entries(last?.sources ?? {}).filter(([, it]) => !it.isRemoved);
   const replaced = given.map(([key]) => properName(key));
   const specFor = (root: string, options: SourceRecord['options'] = {}) => {

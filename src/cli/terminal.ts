@@ -13,7 +13,15 @@ export class TerminalReporter implements Reporter {
   /** Where the bar began, since it was last empty. */
   private start: { time: number; bytes: number } | undefined;
 
-  constructor(private readonly streams: StreamStatus[]) {}
+  constructor(private readonly current: () => StreamStatus[]) {}
+
+  private get streams(): StreamStatus[] {
+    return this.current();
+  }
+
+  warn(message: string): void {
+    this.info(PREFIXES.warn + message);
+  }
 
   info(message: string): void {
     this.draw(`${printable(message)}\n`);

@@ -72,3 +72,7 @@ export async function printJsonArray(elements: AsyncIterable<string>): Promise<v
 export async function* flatMapAsync<T, R>(items: AsyncIterable<T>, convert: (item: T) => R[]): AsyncIterable<R> {
   for await (const item of items) yield* convert(item);
 }
+
+export function warn(message: string): void {
+  process.stderr.write(`warning: ${printable(message)}\n`);
+}

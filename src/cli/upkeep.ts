@@ -12,6 +12,7 @@ import { Exit, exitStatusOf } from './exit.js';
 import { COMMAND_LINE, configuredStreams, type StreamFlags } from './flags.js';
 import type { NamedTable } from './lake-tables.js';
 import { tableAt } from './lake-tables.js';
+import { isConfig } from './targets.js';
 import { count, megabytes, print, printable } from './text.js';
 
 interface Flags extends StreamFlags {
@@ -112,7 +113,7 @@ async function forEachTable(
 }
 
 async function tablesOf(command: string, target: string, flags: Flags): Promise<Table[]> {
-  if (!/\.ya?ml$/i.test(target)) {
+  if (!isConfig(target)) {
     if (flags.name !== undefined) throw new ConfigError('--name: it picks a stream of a config file.');
     return [{ ...tableAt(target, flags, command), checkpoints: [] }];
   }

@@ -1,18 +1,21 @@
-import { readConfig } from '../config/file.js';
+import type { Config } from '../config/file.js';
 import { ConfigError } from '../errors.js';
+import type { FindStream } from '../executors/temporal/activity.js';
 import { withTemporal } from '../executors/temporal/connection.js';
 import { defaultWorkerCount, ThreadExecutor } from '../executors/threads.js';
 import { checkMayListen } from '../server/access.js';
 import { serveWorker, workerMetrics } from '../server/worker.js';
 import { Exit } from './exit.js';
 import { jsonLog } from './json-log.js';
+import { LiveConfig } from './live-config.js';
 
 /** After the tasks' grace, for handing them back to a Temporal that may be down. */
 const LAST_WORDS = 5000;
 
 /** Runs the tasks of a config's streams until a signal. */
 export async function worker(path: string, flags: { host?: string; port?: string }): Promise<number> {
-  const config = readConfig(path);
+  const live = new LiveConfig(path);
+  let config = live.first;
   const { temporal } = config;
   if (!temporal) throw new ConfigError(`${path}: executor.temporal: it is missing, and a worker gets its tasks there.`);
   const { host = config.http.host, port = String(config.http.port) } = flags;
@@ -27,7 +30,11 @@ export async function worker(path: string, flags: { host?: string; port?: string
   const executor = new ThreadExecutor(slots, slots);
   let server: Awaited<ReturnType<typeof serveWorker>> | undefined;
   try {
-    const tasks = await connectWorker(temporal, config.streams, executor, {
+    const find: FindStream = ({ stream, table }) =>
+      table
+        ? config.templates.find(({ name }) => name === table.template)?.specFor(table.values)
+        : config.streams.find(({ name }) => name === stream);
+    const tasks = await connectWorker(temporal, find, executor, {
       onWarning: (message) => log.warn(message),
       onTask(event) {
         metrics.note(event);
@@ -51,7 +58,13 @@ export async function worker(path: string, flags: { host?: string; port?: string
       { address },
       `Serving on ${address}. Taking ${slots} task(s) at once from the queue ${temporal.taskQueue}.`,
     );
-    await tasks.run(stop.signal);
+    const take = async (next: Config) => {
+      config = next;
+      log.info({ event: 'config' }, 'The config is read again.');
+    };
+    const following = live.follow(stop.signal, take, (message) => log.warn(message));
+    await tasks.run(stop.signal).finally(() => stop.abort());
+    await following;
     return Exit.done;
   } finally {
     await Promise.all([server?.close(), executor.close()]);

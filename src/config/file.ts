@@ -1,20 +1,23 @@
-import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { LineCounter, parseDocument } from 'yaml';
 import { z } from 'zod';
-import { ConfigError, messageOf } from '../errors.js';
+import { ConfigError } from '../errors.js';
 import { type TemporalSpec, temporalSection, withPathsFrom } from '../executors/temporal/options.js';
 import { naming } from '../given-options.js';
 import { flag, integer, interval } from '../option-values.js';
-import type { FolderSpec } from '../sources/files/options.js';
 import { canonicalUrl } from '../storage/location.js';
 import { checkSettings, storageSettings } from '../storage/settings.js';
 import { failoverOptions } from '../stream/failover-options.js';
 import type { StreamSpec } from '../stream/spec.js';
-import { foldersOf } from '../stream/spec.js';
+import { foldersOf, runsForever } from '../stream/spec.js';
+import type { Section } from './defaults.js';
+import { isSection, layered, sets } from './defaults.js';
 import type { Places } from './locations.js';
 import { parseKeys, section } from './sections.js';
-import { parseStream } from './stream-section.js';
+import type { Plan } from './template.js';
+import { Template } from './template.js';
+import { parseSection } from './template-section.js';
+import type { ConfigText } from './yaml.js';
+import { configTexts, parseYaml } from './yaml.js';
 
 const http = section({
   host: z.string().min(1).default('127.0.0.1'),
@@ -52,39 +55,50 @@ const configFile = section({
   failover: failover.optional(),
   executor: executor.optional(),
   storage: z.record(z.string(), storageSettings).default({}),
+  defaults: z.looseObject({}).default({}),
   streams: z
     .record(z.string(), z.unknown())
     .refine((all) => Object.keys(all).length > 0, { error: 'name at least one stream' }),
 });
 
-export interface Config {
+export interface Config extends Plan {
   http: z.infer<typeof http>;
   alerts: AlertOptions;
   workers?: number;
   temporal?: TemporalSpec;
-  streams: StreamSpec[];
   places: Places;
 }
 
-export function readConfig(path: string): Config {
-  const data = parseKeys(configFile, readYaml(path), (key) => `${path}: ${key || 'the file'}`);
-  const baseDir = dirname(resolve(path));
+/** `path` is a file, or a folder of them. With `isOnce`, every stream runs to an end. */
+export function readConfig(path: string, { texts = configTexts(path), isOnce = false } = {}): Config {
+  const { whole, fileOf } = joined(path, texts);
+  const data = parseKeys(configFile, whole, (key) => `${fileOf(key)}: ${key || 'the file'}`);
+  const baseDir = dirname(resolve(texts[0].path));
   const storage: Places['storage'] = new Map();
   for (const [prefix, settings] of Object.entries(data.storage)) {
-    naming(`${path}: storage`, () => {
+    naming(`${fileOf(`storage.${prefix}`)}: storage`, () => {
       const url = `${canonicalUrl(prefix, baseDir)}/`;
       checkSettings(url, settings);
       storage.set(url, { ...settings, ...(settings.keyFile && { keyFile: resolve(baseDir, settings.keyFile) }) });
     });
   }
-  const streams = Object.entries(data.streams).map(([name, it]) => {
-    const where = (key: string) => `${path}: streams.${name}${key && `.${key}`}`;
-    return { ...parseStream(name, it, { baseDir, cacheDir: data.cacheDir, storage, where }), failover: data.failover };
+  const finish = (spec: StreamSpec): StreamSpec => {
+    const trigger = isOnce && runsForever(spec) ? ({ kind: 'availableNow' } as const) : spec.trigger;
+    return { ...spec, trigger, failover: data.failover };
+  };
+  const parsed = Object.entries(data.streams).map(([name, own]) => {
+    const where = (key: string) => {
+      const place =
+        sets(data.defaults, key) && !sets(own, key) ? `defaults.${key}` : `streams.${name}${key && `.${key}`}`;
+      return `${fileOf(place)}: ${place}${place.startsWith('defaults') ? `, for the stream ${name}` : ''}`;
+    };
+    const surroundings = { baseDir, cacheDir: data.cacheDir, storage, where };
+    const section = isSection(own) ? layered(data.defaults, own) : own;
+    return parseSection(name, section, surroundings, finish);
   });
-  const shared = streams.find(
-    (spec, at) => streams.findIndex((other) => other.checkpoint.url === spec.checkpoint.url) < at,
-  );
-  if (shared) throw new ConfigError(`${path}: streams.${shared.name}.checkpointLocation: each stream needs its own.`);
+  const templates = parsed.filter((it) => it instanceof Template);
+  const streams = parsed.flatMap((it) => (it instanceof Template ? [] : it));
+  checkApart({ streams, templates }, (name) => `${fileOf(`streams.${name}`)}: streams.${name}`);
   noteOtherReaders(streams);
   const temporal = data.executor && withPathsFrom(baseDir, data.executor.temporal);
   return {
@@ -93,62 +107,66 @@ export function readConfig(path: string): Config {
     workers: data.workers,
     temporal,
     streams,
+    templates,
     places: { baseDir, storage },
   };
+}
+
+/** The files of a folder as one. Only streams and storage can be in several, and each key of theirs in one. */
+function joined(path: string, texts: ConfigText[]) {
+  if (texts.length === 0) throw new ConfigError(`${path} has no file that ends in .yaml or .yml.`);
+  const files = new Map<string, string>();
+  const whole: Section = {};
+  for (const text of texts) {
+    const take = (key: string) => {
+      if (files.has(key)) throw new ConfigError(`${text.path}: ${key}: ${files.get(key)} has it too. Keep one.`);
+      files.set(key, text.path);
+    };
+    const own = parseKeys(z.looseObject({}), parseYaml(text), () => `${text.path}: the file`);
+    for (const [key, value] of Object.entries(own)) {
+      const earlier = whole[key] ?? {};
+      const isJoined = (key === 'streams' || key === 'storage') && isSection(value) && isSection(earlier);
+      for (const name of isJoined ? Object.keys(value).map((it) => `${key}.${it}`) : [key]) take(name);
+      whole[key] = isJoined ? { ...earlier, ...value } : value;
+    }
+  }
+  const fileOf = (key: string) => files.get(key) ?? [...files].find(([it]) => key.startsWith(`${it}.`))?.[1] ?? path;
+  return { whole, fileOf };
+}
+
+function checkApart({ streams, templates }: Plan, where: (name: string) => string): void {
+  const all = [...streams, ...templates.map(({ whole }) => whole)];
+  const checkpoints = new Set<string>();
+  for (const { name, checkpoint } of all) {
+    if (checkpoints.has(checkpoint.url))
+      throw new ConfigError(`${where(name)}.checkpointLocation: each stream needs its own.`);
+    checkpoints.add(checkpoint.url);
+  }
+  for (const { name, whole } of templates)
+    for (const other of all.filter((it) => it !== whole)) {
+      if (other.name.startsWith(`${name}.`))
+        throw new ConfigError(
+          `${where(other.name)}: names that start with "${name}." are for the tables of ${name}. Choose another.`,
+        );
+      if (cleansFor(whole, other) || cleansFor(other, whole))
+        throw new ConfigError(
+          `${where(name)}: it shares its folder with ${other.name}, and cleanSource cannot wait for tables that are yet to appear. Give each its own folder.`,
+        );
+    }
+}
+
+/** Whether `spec` removes files from a folder that `other` reads. */
+function cleansFor(spec: StreamSpec, other: StreamSpec): boolean {
+  const cleaned = foldersOf(spec).flatMap(({ cleanup, source }) => (cleanup.cleanSource === 'OFF' ? [] : source.url));
+  return cleaned.some((url) =>
+    foldersOf(other).some(({ source }) => source.url.startsWith(url) || url.startsWith(source.url)),
+  );
 }
 
 /** cleanSource must not remove a file before every stream that covers it has loaded it. */
 function noteOtherReaders(streams: StreamSpec[]): void {
   for (const spec of streams) {
-    const cleaned = foldersOf(spec).flatMap(({ cleanup, source }) => (cleanup.cleanSource === 'OFF' ? [] : source.url));
-    const overlaps = ({ source }: FolderSpec) =>
-      cleaned.some((url) => source.url.startsWith(url) || url.startsWith(source.url));
-    const others = streams.filter((it) => it !== spec && foldersOf(it).some(overlaps));
+    const others = streams.filter((it) => it !== spec && cleansFor(spec, it));
     if (others.length > 0) spec.otherReaders = others.map((it) => ({ ...it, otherReaders: undefined }));
   }
-}
-
-/** Every value stays the text that was written, so that `007` or `NULL` is not reinterpreted. */
-function readYaml(path: string): unknown {
-  let text: string;
-  try {
-    text = readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new ConfigError(`Cannot read the config file: ${messageOf(error)}`);
-  }
-  const lineCounter = new LineCounter();
-  // Pretty errors quote the line, which may hold a secret.
-  const document = parseDocument(text, { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter });
-  const [error] = document.errors;
-  if (error) {
-    const { line, col } = lineCounter.linePos(error.pos[0]);
-    throw new ConfigError(
-      `${path}: line ${line}, column ${col}: ${error.message}. A value with *, {, [ or : in it may need quotes.`,
-    );
-  }
-  try {
-    return withEnvironment(document.toJS() ?? {}, '');
-  } catch (cause) {
-    throw new ConfigError(`${path}: ${messageOf(cause)}`);
-  }
-}
-
-/** After parsing, so that a variable's value can never change the file's structure. */
-function withEnvironment(value: unknown, key: string): unknown {
-  if (typeof value === 'string') {
-    return value.replace(/\$(\$?)\{(\w+)(?::-([^}]*))?\}/g, (whole, escaped, name, fallback) => {
-      const found = escaped ? whole.slice(1) : process.env[name] || (fallback ?? process.env[name]);
-      if (found === undefined) throw new Error(`${key}: the environment variable ${name} is not set.`);
-      return found;
-    });
-  }
-  if (Array.isArray(value)) return value.map((inner) => withEnvironment(inner, key));
-  if (typeof value !== 'object' || value === null) return value;
-  // A section whose lines are all commented out is an empty one.
-  const entries = Object.entries(value).filter(
-    ([name, inner]) => !(/^(options|http|alerts|storage|trigger)$/.test(name) && !inner),
-  );
-  return Object.fromEntries(
-    entries.map(([name, inner]) => [name, withEnvironment(inner, key ? `${key}.${name}` : name)]),
-  );
 }

@@ -8,6 +8,7 @@ import { naming } from '../given-options.js';
 import { flag } from '../option-values.js';
 import { parseSchema } from '../schema/ddl.js';
 import { placed } from '../sinks/output.js';
+import { placeholdersIn } from '../sources/files/listing/allotment.js';
 import type { FolderSpec } from '../sources/files/options.js';
 import type { CommonSourceSpec } from '../sources/options.js';
 import { ownColumnName } from '../sources/options.js';
@@ -24,6 +25,7 @@ import { type Options, parseOptions } from './options.js';
 import { checkReading } from './reading-checks.js';
 import { isSinkOption, parseSink } from './sink.js';
 import type { Surroundings } from './surroundings.js';
+import { takesNames } from './template.js';
 
 /** A stream as the user wrote it, in a config file or on the command line. */
 export interface StreamInput {
@@ -59,6 +61,7 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   const { root, pattern } = read
     ? { root: read.url, pattern: undefined }
     : at('source', () => splitSource(input.source, baseDir));
+  checkFilled(input, pattern, where);
   const rescuedColumn = options.schema.rescuedDataColumn ?? '_rescued_data';
   const evolutionMode = options.schema.schemaEvolutionMode ?? (schema === undefined ? 'addNewColumns' : 'rescue');
   const widensTypes = evolutionMode === 'addNewColumnsWithTypeWidening';
@@ -202,6 +205,18 @@ function folderSpec(
   const queue = queueOf(source, options, where);
   const own = { source, discovery, notifications, resourceTags, queue, cleanup, archive, badRecords };
   return { ...common, ...own, kind: 'files', ownUrls: [], recordsEmptyFiles: false };
+}
+
+/** A name in braces that is left over would make a folder of that very name, or match none. */
+function checkFilled({ table, options }: StreamInput, pattern: string | undefined, where: Surroundings['where']): void {
+  const places = options.filter(([key]) => takesNames(key));
+  for (const [key, value] of [['table', isDatabaseUrl(table) ? '' : table], ...places, ['source', pattern ?? '']]) {
+    const [name] = placeholdersIn(value);
+    if (name)
+      throw new ConfigError(
+        `${where(key)}: {${name}} makes a table for each folder only if it is in both the one source and the sink, in a command or a config.`,
+      );
+  }
 }
 
 /** With `now`, it is the name that the stream had before. */

@@ -115,6 +115,14 @@ export class StreamHandle {
     return verdict;
   }
 
+  get members(): StreamHandle[] {
+    return [this];
+  }
+
+  get isCaughtUp(): boolean {
+    return this.status.error === null && this.status.numFilesOutstanding === 0;
+  }
+
   /** Undefined unless the stream runs for ever here, or is followed. */
   get ledger(): Ledger | undefined {
     return this.steering?.ledger ?? this.peers?.follower?.ledger;

@@ -1,6 +1,6 @@
 import type { BatchEntry } from '../checkpoint/history.js';
-import { SMALL_PAGES, TIMED_LOOK } from '../sources/files/listing/discovery.js';
 import { allowedPause, BUSY_LOOK, IDLE_LOOK, MONTH, PRICES, quietPause } from '../sources/files/listing/pace.js';
+import { SMALL_PAGES, TIMED_LOOK } from '../sources/files/listing/rhythm.js';
 import type { FolderSpec } from '../sources/files/options.js';
 import { isLocal, type Location } from '../storage/location.js';
 import type { StreamSpec } from '../stream/spec.js';

@@ -2,6 +2,7 @@ import type { FastifyError, FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Window } from '../checkpoint/history.js';
 import type { Config } from '../config/file.js';
+import type { Fleet } from '../daemon/fleet.js';
 import type { StreamHandle } from '../daemon/stream-handle.js';
 import { messageOf, Refusal } from '../errors.js';
 import type { Executor } from '../loading/task.js';
@@ -30,6 +31,8 @@ function about<Reply extends z.ZodType>(summary: string, reply: Reply) {
 
 export interface Served {
   handles: StreamHandle[];
+  /** Where the streams change while the process runs. */
+  fleet?: Fleet;
   http: Config['http'];
   executor?: Executor;
   /** For the commands that it advises. */

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Fleet } from '../daemon/fleet.js';
 import { HEALTHS } from '../daemon/health.js';
 import { agesOf, type StreamStatus } from '../daemon/status.js';
 import type { StreamHandle } from '../daemon/stream-handle.js';
@@ -59,7 +60,7 @@ const GAUGES: Gauges = {
   ],
 };
 
-export function metricsOf(handles: StreamHandle[], executor?: Executor): Registry {
+export function metricsOf(handles: StreamHandle[], executor?: Executor, fleet?: Fleet): Registry {
   const registry = processMetrics();
   const registers = [registry];
   // It comes first, as a verdict brings the status up to date for the others.
@@ -105,8 +106,33 @@ export function metricsOf(handles: StreamHandle[], executor?: Executor): Registr
   });
 
   const listenerFor = eventMetrics(registry);
-  for (const { spec, listeners } of handles) listeners.add(listenerFor(spec));
+  const follow = ({ spec, listeners }: StreamHandle) => listeners.add(listenerFor(spec));
+  for (const handle of handles) follow(handle);
+  fleet?.onAdded.add(follow);
+  if (fleet) fleetMetrics(registry, fleet);
   return registry;
+}
+
+function fleetMetrics(registry: Registry, fleet: Fleet): void {
+  const registers = [registry];
+  new Gauge({
+    name: 'longshore_config_refused',
+    help: '1 while the config has a mistake, and an earlier one runs.',
+    registers,
+    collect() {
+      this.set(Number(fleet.isConfigRefused));
+    },
+  });
+  new Gauge({
+    name: 'longshore_refused_tables',
+    help: "A template's tables that have files and no stream, up to 100.",
+    labelNames: ['stream'],
+    registers,
+    collect() {
+      this.reset();
+      for (const { spec, refused } of fleet.families) this.set({ stream: spec.name }, refused);
+    },
+  });
 }
 
 /** Every series starts at 0, or `increase()` would miss its first event. */

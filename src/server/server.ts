@@ -19,7 +19,7 @@ export function createApp(served: Served): FastifyInstance {
   useSchemas(app);
   app.register(probes, served);
   app.register(api, served);
-  app.register(webhook, { handles: served.handles, token: served.http.token });
+  app.register(webhook, served);
   app.register(dashboard);
   return app;
 }
@@ -35,7 +35,7 @@ export async function serve(served: Served): Promise<Server> {
   return { address, warning: isPublic(served.http) ? warning : undefined, close: () => app.close() };
 }
 
-async function probes(app: FastifyInstance, { handles, http, executor }: Served) {
+async function probes(app: FastifyInstance, { handles, fleet, http, executor }: Served) {
   // A restart cannot mend a store, so the only failure is no answer.
   app.get('/healthz', { schema: { summary: 'Answers unless the process is stuck' } }, async () => ({ status: 'ok' }));
 
@@ -50,10 +50,11 @@ async function probes(app: FastifyInstance, { handles, http, executor }: Served)
       const { state, name, silentStore } = handle.status;
       return state === 'starting' || state === 'failing' || silentStore ? name : [];
     });
+    notReady.push(...(fleet?.families ?? []).flatMap((it) => (it.hasListed && !it.error ? [] : it.spec.name)));
     return reply.code(notReady.length > 0 ? 503 : 200).send({ ready: notReady.length === 0, notReady });
   });
 
-  const metrics = metricsOf(handles, executor);
+  const metrics = metricsOf(handles, executor, fleet);
   app.get(
     '/metrics',
     { schema: { summary: 'Metrics for Prometheus' }, onRequest: guardMetrics(http) },

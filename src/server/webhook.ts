@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
-import type { StreamHandle } from '../daemon/stream-handle.js';
 import { parseMessage } from '../sources/files/notifications/parse.js';
+import type { Served } from './api.js';
 import { requireToken } from './token.js';
 
 const PATH = '/v1/streams/:name/events';
@@ -8,10 +8,7 @@ const PATH = '/v1/streams/:name/events';
 const BODY_LIMIT = 2 << 20;
 
 /** Takes events from MinIO, Event Grid and Pub/Sub. A 2xx acknowledges them, so it waits for the checkpoint. */
-export async function webhook(
-  app: FastifyInstance,
-  { handles, token }: { handles: StreamHandle[]; token?: string },
-): Promise<void> {
+export async function webhook(app: FastifyInstance, { handles, fleet, http: { token } }: Served): Promise<void> {
   app.addHook(
     'onRequest',
     token === undefined
@@ -27,7 +24,7 @@ export async function webhook(
   app.options(PATH, async (_, reply) => reply.header('webhook-allowed-origin', '*').header('allow', 'POST').send());
 
   app.post<{ Params: { name: string }; Body?: string }>(PATH, async ({ params, body = '' }, reply) => {
-    const handle = handles.find(({ spec }) => spec.name === params.name);
+    const handle = [...handles, ...(fleet?.families ?? [])].find(({ spec }) => spec.name === params.name);
     if (!handle) return reply.code(404).send({ error: 'There is no such stream.' });
     const notices = parseMessage({ body });
     const handshake = notices.find((notice) => notice.kind === 'validation');

@@ -34,7 +34,7 @@ export async function openLedger(
   const cachedHead = (first: Receipt) => indexes.indexFor(first.state.streamId).head();
   let stores = await openStores(spec, openStore, (receipts) => receipts.ends(cachedHead));
   try {
-    for (const { store } of stores.folders.all) checkSourceExists(store);
+    for (const { spec, store } of stores.folders.all) checkSourceExists(spec, store);
     if (await carryOn(stores, overrides, emit)) {
       await stores.close();
       stores = await openStores(spec, openStore);

@@ -52,6 +52,9 @@ export interface StreamSpec extends SchemaSpec {
 }
 
 export const foldersOf = ({ sources }: StreamSpec) => sources.filter((it) => it.kind === 'files');
+/** Set if a template has made the stream. */
+export const allotmentOf = (spec: StreamSpec) => foldersOf(spec)[0]?.allotment;
+
 export const resultSinks = ({ sinks }: StreamSpec) => sinks.filter(({ takes }) => takes === 'result');
 export const queuesOf = (spec: StreamSpec) => foldersOf(spec).flatMap(({ queue }) => queue ?? []);
 export const canReject = ({ sinks }: StreamSpec) => sinks.some(({ traits }) => traits.judgesRows);

@@ -10,10 +10,14 @@ import type { Triggers } from './triggers.js';
 const FOLLOW_INTERVAL = 2000;
 /** Where requests cost money. */
 export const BILLED_FOLLOW_INTERVAL = 5000;
+/** How many streams of a template ask in one round, where requests are free. */
+const UNBILLED_AT_ONCE = 50;
 
 /** Lets an operator steer a running stream, from this process or through a receipt that another wrote. */
 export class Steering {
   private readonly listingWanted = new Bell();
+  /** Since its last turn. */
+  private rounds = 0;
   private announced: { batchId: number; backlog: Backlog };
 
   constructor(
@@ -54,13 +58,19 @@ export class Steering {
     else this.list();
   }
 
-  /** Takes in the receipts of other processes. While there are none, a round costs two requests. */
-  async follow(): Promise<void> {
+  /**
+   * Takes in the receipts of other processes. While there are none, a round costs two requests. So the streams of a
+   * template take turns, unless they wait for an operator. A batch meets such a receipt at once, whoever's turn it is.
+   */
+  async follow(siblings: () => number): Promise<void> {
     const { ledger, signal } = this.context;
-    const interval = ledger.receipts.store.traits.billsRequests ? BILLED_FOLLOW_INTERVAL : FOLLOW_INTERVAL;
+    const isBilled = ledger.receipts.store.traits.billsRequests;
     for (;;) {
-      await sleepUntil(Date.now() + interval, signal);
+      await sleepUntil(Date.now() + (isBilled ? BILLED_FOLLOW_INTERVAL : FOLLOW_INTERVAL), signal);
       if (signal.aborted) return;
+      const turns = siblings() / (isBilled ? 1 : UNBILLED_AT_ONCE);
+      if (turns > 1 && ++this.rounds < turns && !this.waitsForOperator) continue;
+      this.rounds = 0;
       if (await ledger.isBehind(signal)) await ledger.exclusively(() => ledger.sync());
       this.announce();
     }
@@ -74,6 +84,11 @@ export class Steering {
   /** The next start shares the index, so actions that are under way have to end first. */
   close(): Promise<void> {
     return this.context.ledger.exclusively(async () => {});
+  }
+
+  private get waitsForOperator(): boolean {
+    const { isPaused, index } = this.context.ledger;
+    return isPaused || Object.values(index.problems()).some(Boolean);
   }
 
   private announce(): void {

@@ -4,6 +4,7 @@ import { Refusal } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { Executor } from '../loading/task.js';
 import type { FolderServices } from '../sources/files/context.js';
+import type { SharedListing } from '../sources/files/listing/shared.js';
 import type { Notice } from '../sources/files/notifications/parse.js';
 import { FolderSource } from '../sources/files/source.js';
 import { rowRules } from '../sources/rules.js';
@@ -36,6 +37,8 @@ export interface Runtime {
   indexes?: IndexKeeper;
   /** Kept from one start to the next, so that a batch is told of though an error came between its decision and its report. */
   unreported?: Unreported;
+  /** It lists for all the streams of a template. */
+  shared?: SharedListing;
   /** Given the stream with the ids that its receipts know. */
   onOpen?(spec: StreamSpec): void;
   /** Given the stream's controls while it runs for ever, and then undefined. */
@@ -61,7 +64,7 @@ export async function runStream(given: StreamSpec, runtime: Runtime, overrides: 
     const context = await assemble(
       ledger,
       parsed.of(ledger.stores.spec.sinks),
-      runtime.executor,
+      runtime,
       jobs,
       bell,
       withRejections(ledger, tell),
@@ -98,7 +101,7 @@ export async function runStream(given: StreamSpec, runtime: Runtime, overrides: 
 async function assemble(
   ledger: Ledger,
   programs: Programs,
-  executor: Executor,
+  { executor, shared: listing }: Runtime,
   jobs: Jobs,
   bell: Bell,
   emit: Emit,
@@ -127,6 +130,7 @@ async function assemble(
     mayWatch: spec.trigger.kind === 'default',
     needsOrder: needsOrder(spec),
     loadsEarly: loadsEarly(ledger),
+    shared: listing,
     findUnreplaceable: (files) => repairs.findUnreplaceable(files),
     amendments: () => Promise.all(outputs.map((it) => it.amendments())),
     isDirect: !isStaged(spec),
@@ -194,7 +198,7 @@ async function runForever(
   };
   const steering = new Steering(context, triggers, bell);
   runtime.onSteering?.(steering);
-  await jobs.all([steering.follow(), steering.listOnDemand(), keepLoading()]);
+  await jobs.all([steering.follow(() => runtime.shared?.size ?? 1), steering.listOnDemand(), keepLoading()]);
   runtime.onSteering?.(undefined);
   await steering.close();
 }

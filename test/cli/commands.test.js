@@ -122,7 +122,7 @@ describe('query', () => {
   test('says so when there is no table', async () => {
     expect(await longshore(['query', scratch(), 'select 1'])).toMatchObject({
       status: 1,
-      stderr: expect.stringContaining('no Delta table'),
+      stderr: expect.stringContaining('no Delta or Iceberg table'),
     });
   });
 });

@@ -131,7 +131,7 @@ describe('which files load', () => {
   test('empty does not count as done', async () => {
     const it = rig({ 'a.csv': 'id\n', 'b.csv': '', 'c.csv': '\n' });
     await it.load();
-    await expect(it.query()).rejects.toThrow('no Delta table');
+    await expect(it.query()).rejects.toThrow('no Delta or Iceberg table');
     it.add({ 'd.csv': 'id\n1\n' });
     await it.load();
     it.add({ 'a.csv': 'id\n2\n', 'b.csv': 'id\n3\n' });

@@ -14,7 +14,7 @@ const LAST_TRIES = 3;
 
 /** Judges streams beside their work, which never waits for it, and makes changes known. */
 export class HealthWatch {
-  private readonly trackers: Tracker[];
+  private readonly trackers = new WeakMap<StreamHandle, Tracker>();
   private readonly over = new AbortController();
   private readonly running: Promise<void>;
   private failures = 0;
@@ -22,11 +22,11 @@ export class HealthWatch {
 
   constructor(
     private readonly handles: StreamHandle[],
-    openStore: OpenStore,
+    private readonly openStore: OpenStore,
     private readonly options: AlertOptions,
     private readonly warn: (message: string) => void,
   ) {
-    this.trackers = handles.map((handle) => new Tracker(handle, openStore));
+    for (const handle of handles) this.trackerOf(handle);
     this.running = this.watch();
   }
 
@@ -49,9 +49,16 @@ export class HealthWatch {
     }
   }
 
+  private trackerOf(handle: StreamHandle): Tracker {
+    const tracker = this.trackers.get(handle) ?? new Tracker(handle, this.openStore);
+    this.trackers.set(handle, tracker);
+    return tracker;
+  }
+
   /** False if it has to be tried again. News is worked out afresh then, so nothing piles up. */
   private async tell(lasting: number): Promise<boolean> {
-    const gather = (time: number) => Promise.all(this.trackers.map((it) => it.news(time).catch(() => undefined)));
+    const trackers = this.handles.map((it) => this.trackerOf(it));
+    const gather = (time: number) => Promise.all(trackers.map((it) => it.news(time).catch(() => undefined)));
     if (!(await gather(lasting)).some(Boolean)) return true;
     // One cause reaches streams at slightly different times, and they still make one message.
     const news = await gather(lasting / 2);
@@ -63,7 +70,7 @@ export class HealthWatch {
       return false;
     }
     this.failures = 0;
-    await Promise.all(news.map((it, at) => it && this.trackers[at].remember(it.note)));
+    await Promise.all(news.map((it, at) => it && trackers[at].remember(it.note)));
     return true;
   }
 

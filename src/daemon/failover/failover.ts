@@ -10,13 +10,11 @@ import { Replica } from './replica.js';
 export class Failover {
   private readonly replica = new Replica();
 
-  constructor(private readonly supervision: Supervision) {}
-
   /** As `handle.run`, it never rejects. */
-  async run(handle: StreamHandle, options: FailoverOptions): Promise<void> {
+  async run(handle: StreamHandle, options: FailoverOptions, supervision: Supervision): Promise<void> {
     try {
-      const checkpoint = await this.supervision.openStore(handle.spec.checkpoint);
-      const candidate = new Candidate(handle, this.replica, options, checkpoint, this.supervision);
+      const checkpoint = await supervision.openStore(handle.spec.checkpoint);
+      const candidate = new Candidate(handle, this.replica, options, checkpoint, supervision);
       handle.peers = candidate;
       await candidate.run();
     } catch (error) {
@@ -42,5 +40,6 @@ export class Failover {
       turn = new AbortController();
       if (isWanted()) await job(turn.signal);
     }
+    for (const { listeners } of handles) listeners.delete(listener);
   }
 }

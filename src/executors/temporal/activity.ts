@@ -18,17 +18,20 @@ export type TaskEvent = { stream: string } & (
   | { type: 'ended'; outcome: 'done' | 'failed' | 'cancelled'; ms: number; message?: string }
 );
 
-/** What a worker does with a ticket. */
-export function activityOf(specs: PlacedStream[], executor: Executor, emit: (event: TaskEvent) => void) {
-  const streams = new Map(specs.map((spec) => [spec.name, new StreamPlaces(spec)]));
+/** The ticket's stream, as the worker's own config has it now. */
+export type FindStream = (ticket: Ticket) => PlacedStream | undefined;
 
-  async function run({ version, stream, key }: Ticket, signal: AbortSignal): Promise<Reply> {
+/** What a worker does with a ticket. */
+export function activityOf(find: FindStream, executor: Executor, emit: (event: TaskEvent) => void) {
+  async function run(ticket: Ticket, signal: AbortSignal): Promise<Reply> {
+    const { version, stream, key } = ticket;
     if (version !== VERSION) {
       throw new Error(`it runs Longshore ${VERSION}, and the stream runs ${version}. Run one version everywhere`);
     }
-    const places = streams.get(stream);
-    if (!places) throw new Error(`its config has no stream "${stream}". Give it the same config`);
-    const checkpoint = await openStore(places.spec.checkpoint);
+    const spec = find(ticket);
+    if (spec?.name !== stream) throw new Error(`its config has no stream "${stream}". Give it the same config`);
+    const places = new StreamPlaces(spec);
+    const checkpoint = await openStore(spec.checkpoint);
     const staged = await readStaged<StagedTask>(checkpoint, key);
     const unseen = staged ? staged.folders.find((folder) => !existsSync(folder)) : checkpoint.url + key;
     if (!staged || unseen) {

@@ -10,7 +10,7 @@ import { connectionOptions } from './connection.js';
 import { Dispatcher } from './dispatcher.js';
 import { heartbeatInterval, type TemporalSpec } from './options.js';
 import type { PlacedStream } from './places.js';
-import { StreamPlaces } from './places.js';
+import { StreamPlaces, tableOf } from './places.js';
 import { Roster } from './roster.js';
 import { differenceInView } from './same-view.js';
 import { readStaged, type StagedTask, stage, sweepStaged } from './staging.js';
@@ -22,7 +22,7 @@ export class TemporalExecutor implements Executor {
   private readonly connection: Connection;
   private readonly roster: Roster;
   private readonly dispatcher: Dispatcher;
-  private readonly streams: StreamPlaces[];
+  private readonly streams = new Map<string, StreamPlaces>();
   private readonly closing = new AbortController();
   private readonly tidying = new Set<Promise<unknown>>();
   private readonly sweptAt = new Map<string, number>();
@@ -43,7 +43,12 @@ export class TemporalExecutor implements Executor {
     this.connection = Connection.lazy(connectionOptions(spec));
     this.roster = new Roster(this.connection, spec);
     this.dispatcher = new Dispatcher(this.connection, spec, this.roster);
-    this.streams = streams.map((it) => new StreamPlaces(it));
+    for (const it of streams) this.learnOf(it);
+  }
+
+  /** It takes the place of an earlier stream of its name. */
+  learnOf(stream: PlacedStream): void {
+    this.streams.set(stream.name, new StreamPlaces(stream));
   }
 
   get capacity(): number {
@@ -65,7 +70,7 @@ export class TemporalExecutor implements Executor {
     const keys = [await stage(checkpoint, 'task', staged)];
     try {
       const { worker, key } = await this.dispatcher.run(
-        { version: VERSION, stream: stream.name, key: keys[0] },
+        { version: VERSION, stream: stream.name, table: tableOf(stream), key: keys[0] },
         signal,
       );
       const result = await readStaged<Result>(checkpoint, key);
@@ -89,8 +94,8 @@ export class TemporalExecutor implements Executor {
   }
 
   private redact(task: Task): { stream: PlacedStream; staged: StagedTask } {
-    const origin = this.streams.filter((it) => it.isOriginOf(task));
-    for (const places of [...origin, ...this.streams]) {
+    const all = [...this.streams.values()];
+    for (const places of [...all.filter((it) => it.isOriginOf(task)), ...all]) {
       const redacted = places.redact(task);
       if (!redacted) continue;
       const folders = redacted.urls.filter((url) => isLocal(url) && existsSync(url));

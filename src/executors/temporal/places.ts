@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Address } from '../../databases/address.js';
 import type { Task } from '../../loading/task.js';
+import type { Allotment } from '../../sources/files/listing/allotment.js';
 import type { Location } from '../../storage/location.js';
+import type { Ticket } from './staging.js';
 
 // A task leaves this process with a reference in place of everything that can hold a credential. They are found by their
 // shape, wherever they are in the task, so that a new kind of task cannot forget one.
@@ -43,6 +45,11 @@ function holds(outer: Place, url: string): boolean {
 export interface PlacedStream {
   name: string;
   checkpoint: Location;
+  sources: { kind: string; allotment?: Allotment }[];
+}
+
+export function tableOf({ sources: [{ allotment }] }: PlacedStream): Ticket['table'] {
+  return allotment && { template: allotment.template, values: allotment.values };
 }
 
 /** The folders and databases of one stream. */

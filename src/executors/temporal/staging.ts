@@ -14,6 +14,8 @@ const FOLDER = 'tasks/';
 export interface Ticket {
   version: string;
   stream: string;
+  /** Set if a template has made the stream, so that a worker can make it too. */
+  table?: { template: string; values: string[] };
   key: string;
 }
 

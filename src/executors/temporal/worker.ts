@@ -1,9 +1,9 @@
 import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Executor } from '../../loading/task.js';
+import type { FindStream } from './activity.js';
 import { activityOf, type TaskEvent } from './activity.js';
 import { connectionOptions, temporalError } from './connection.js';
 import { heartbeatInterval, type TemporalSpec } from './options.js';
-import type { PlacedStream } from './places.js';
 import { identityOf } from './roster.js';
 import { ACTIVITY } from './staging.js';
 
@@ -23,7 +23,7 @@ export interface TaskWorker {
 /** Once in a process. `executor` runs the tasks, and its capacity is how many are taken at once. */
 export async function connectWorker(
   spec: TemporalSpec,
-  streams: PlacedStream[],
+  find: FindStream,
   executor: Executor,
   listener: { onTask(event: TaskEvent): void; onWarning(message: string): void },
 ): Promise<TaskWorker> {
@@ -43,7 +43,7 @@ export async function connectWorker(
     namespace,
     taskQueue,
     identity: identityOf(executor.capacity),
-    activities: { [ACTIVITY]: activityOf(streams, executor, listener.onTask) },
+    activities: { [ACTIVITY]: activityOf(find, executor, listener.onTask) },
     maxConcurrentActivityTaskExecutions: executor.capacity,
     maxHeartbeatThrottleInterval: interval,
     shutdownGraceTime: GRACE,

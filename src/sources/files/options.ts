@@ -5,6 +5,7 @@ import { choice, flag, interval, parsedBy } from '../../option-values.js';
 import type { Location } from '../../storage/location.js';
 import type { CommonSourceSpec } from '../options.js';
 import type { cleanupOptions } from './clean-source.js';
+import type { Allotment } from './listing/allotment.js';
 import { nameGlob } from './listing/glob.js';
 import type { notificationOptions } from './notifications/options.js';
 import type { QueueSpec } from './notifications/queues/queue.js';
@@ -64,6 +65,8 @@ export interface FolderSpec extends CommonSourceSpec {
   resourceTags: Record<string, string>;
   queue?: QueueSpec;
   cleanup: z.infer<typeof cleanupOptions>;
+  /** Set if a template has made its stream. */
+  allotment?: Allotment;
   /** Where cleanSource moves files. */
   archive?: Location;
   badRecords?: Location;

@@ -63,10 +63,8 @@ export class FolderSource implements Source {
     const { context, intake } = this;
     const jobs = [intake.tend(context.signal), keepRetrying(context)];
     for (const [folder, discovery] of context.finder.each) {
-      const { notifications, cleanup } = folder.spec;
-      if (notifications.useNotifications) jobs.push(discovery.backfill(notifications.backfillInterval));
-      else jobs.push(isTimed ? discovery.keepInSight() : discovery.follow());
-      if (cleanup.cleanSource !== 'OFF') jobs.push(keepClean(context, folder));
+      jobs.push(discovery.follow(isTimed));
+      if (folder.spec.cleanup.cleanSource !== 'OFF') jobs.push(keepClean(context, folder));
     }
     await Promise.all(jobs.map((job) => job.catch(context.fail)));
     await intake.close();

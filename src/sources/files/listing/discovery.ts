@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { FileIndex, Sighting } from '../../../checkpoint/file-index.js';
 import { CHANGED_AFTER_LOADING } from '../../../checkpoint/file-statuses.js';
-import { mapConcurrently, sleepUntil } from '../../../concurrency.js';
+import { mapConcurrently } from '../../../concurrency.js';
 import { ConfigError, clauseOf, messageOf, Refusal } from '../../../errors.js';
 import { listInParallel, type ParallelListOptions } from '../../../storage/list-in-parallel.js';
 import { isLocal } from '../../../storage/location.js';
@@ -9,27 +9,16 @@ import type { OpenStore } from '../../../storage/open.js';
 import { isFault, type ObjectInfo, type ObjectStore } from '../../../storage/store.js';
 import { count } from '../../../words.js';
 import type { FolderSpec } from '../options.js';
+import { isInAllotment } from './allotment.js';
 import { type Filter, fileFilter, ownFolders, UNKNOWN_FORMAT } from './filter.js';
 import { literalPrefix } from './glob.js';
-import { HotSpots } from './hot-spots.js';
-import { Pace } from './pace.js';
+import { EVENT_DELAY, Rhythm } from './rhythm.js';
+import type { SharedListing } from './shared.js';
 import { TableLogs } from './table-logs.js';
 import { type Changes, FolderWatch } from './watch-folder.js';
 
-const MIN_LISTING_PAUSE = 500;
-const MAX_LISTING_PAUSE = 10_000;
-/** A file this young, found by a listing, may only have outrun its event. */
-const EVENT_DELAY = 1000;
-/** A source of so few pages is listed whole at every look. */
-export const SMALL_PAGES = 1;
-/** Up to here a listing is repeated page by page, as cutting it up can treble its requests. */
-const SEQUENTIAL_PAGES = 20;
-
 /** A listing looks out for this many files that wait or have failed. Others are found gone in their turn. */
 const FILES_MISSED = 20_000;
-/** Between the batches of a stream with an interval, the source is looked at this often. */
-export const TIMED_LOOK = 25_000;
-
 export interface Sightings extends Pick<FileIndex, 'offer' | 'withdraw' | 'hasten' | 'forget'> {
   unsettled(limit: number): string[];
 }
@@ -64,10 +53,13 @@ export interface Manner {
   needsOrder?: boolean;
   /** Batches may run before the first listing has ended. */
   loadsEarly?: boolean;
+  /** It lists for all the streams of a template. */
+  shared?: SharedListing;
 }
 
-/** A mistyped or unmounted folder must not pass for an empty one. */
-export function checkSourceExists({ url }: ObjectStore): void {
+/** A mistyped or unmounted folder must not pass for an empty one. Below a template's, one table's may come and go. */
+export function checkSourceExists({ allotment }: FolderSpec, store: ObjectStore): void {
+  const url = allotment?.root ?? store.url;
   if (isLocal(url) && !existsSync(url)) {
     throw new ConfigError(`The source folder ${url} does not exist. Create it, or correct the path.`);
   }
@@ -83,10 +75,10 @@ export async function* listSource(
     ...options
   }: Pick<ParallelListOptions, 'signal' | 'onFolder' | 'parallelism'> & { prefix?: string } = {},
 ): AsyncIterable<ObjectInfo[]> {
-  checkSourceExists(store);
+  checkSourceExists(spec, store);
   const onUnreadable = (error: Error) => onWarning(`${clauseOf(error)}. Nothing is loaded from there.`);
   for await (const page of listInParallel(store, prefix, { onUnreadable, ...options }))
-    yield page.filter(({ key }) => key !== '');
+    yield page.filter(({ key }) => key !== '' && isInAllotment(spec, key));
 }
 
 /** Tells the index which files there are, until `signal` aborts. It never decides that a file was seen: receipts do. */
@@ -100,13 +92,7 @@ export class Discovery {
   private readonly refused = new AbortController();
   private readonly wake: AbortSignal;
   private hasListed = false;
-  private readonly pace: Pace;
-  private readonly hotSpots: HotSpots | undefined;
-  /** Of the last full listing. */
-  private pages = 0;
-  /** A look that began at this time has ended. */
-  private lookedAt = 0;
-  private nextPollAt = 0;
+  private readonly rhythm: Rhythm;
 
   constructor(
     private readonly spec: FolderSpec,
@@ -124,18 +110,17 @@ export class Discovery {
     this.settleTime = store.traits.showsPartialFiles ? spec.discovery.settleTime : 0;
     const isWatched = isLocal(store.url) && manner.mayWatch && !spec.notifications.useNotifications;
     this.watch = isWatched ? this.watchSource() : undefined;
-    this.pace = new Pace(spec.discovery.listingBudget);
-    const listPage = store.listPage?.bind(store);
-    this.hotSpots = listPage && !manner.needsOrder ? new HotSpots(listPage, this.prefix) : undefined;
+    this.rhythm = new Rhythm(spec, store, this, signal, this.wake, { ...manner, isWatched });
   }
 
-  async list(): Promise<Listing> {
+  /** `given` is its part of a listing that it shares, and `pacer` is what times that one. */
+  async list(given?: AsyncIterable<ObjectInfo[]>, pacer = this.rhythm): Promise<Listing & { hasMissed: boolean }> {
     this.refused.signal.throwIfAborted();
     const { listener, hasListed } = this;
     const loadsMeanwhile = hasListed || this.spec.notifications.useNotifications || this.manner.loadsEarly === true;
     const isBackfill = hasListed && this.spec.notifications.useNotifications;
     const listing: Listing = { due: 0, missed: 0, wanted: 0, skipped: 0, unknown: 0, pages: 0, startedAt: Date.now() };
-    const pages = this.under(this.prefix, hasListed && this.pages <= SEQUENTIAL_PAGES ? 1 : undefined);
+    const pages = given ?? this.under(this.prefix, this.rhythm.parallelism);
     const unseen = new Set(hasListed ? this.index.unsettled(FILES_MISSED) : []);
     let hasMissed = false;
     for await (const page of this.tableLogs.checkListing(pages, loadsMeanwhile)) {
@@ -143,7 +128,7 @@ export class Discovery {
       const due = this.offer(sightings);
       listing.pages++;
       listing.due += due.length;
-      hasMissed ||= due.some(({ modified }) => modified < this.lookedAt - EVENT_DELAY);
+      hasMissed ||= due.some(({ modified }) => pacer.hasMissed(modified));
       if (isBackfill) listing.missed += due.filter(({ modified }) => modified < Date.now() - EVENT_DELAY).length;
       for (const { skip, path } of sightings) {
         listing[skip ? 'skipped' : 'wanted']++;
@@ -154,8 +139,8 @@ export class Discovery {
       }
     }
     if (unseen.size > 0) await this.forgetGone(unseen);
-    [this.hasListed, this.pages] = [true, listing.pages];
-    this.pace.listed(listing.pages, hasMissed);
+    this.hasListed = true;
+    this.rhythm.listed(listing.pages, hasMissed);
     if (listing.due > 0) listener.onDue();
     if (listing.ofUnknownFormat !== undefined) {
       const message =
@@ -163,12 +148,35 @@ export class Discovery {
       listener.onWarning(message, listing.ofUnknownFormat);
     }
     listener.onListed(listing);
-    return listing;
+    return { ...listing, hasMissed };
+  }
+
+  async take(files: ObjectInfo[]): Promise<boolean> {
+    // Only a shared look reaches a stream that needs its files in order.
+    if (this.manner.needsOrder) return false;
+    await this.tableLogs.checkFiles(files);
+    const hasNews = this.offer(files.map((file) => this.sight(file))).length > 0;
+    if (hasNews) this.listener.onDue();
+    return hasNews;
+  }
+
+  /** Keeps finding files until the stream stops. With `isTimed`, its trigger polls too. */
+  async follow(isTimed = false): Promise<void> {
+    const { shared } = this.manner;
+    if (!shared) return this.rhythm.keepOn(this.spec, isTimed);
+    // Events are acknowledged while the stream does not run, so it has to list before it relies on them.
+    if (this.spec.notifications.useNotifications) await this.list();
+    await shared.serve(this.spec, this, this.wake);
+    this.refused.signal.throwIfAborted();
+  }
+
+  poll(): Promise<void> {
+    return (this.manner.shared ?? this.rhythm).poll();
   }
 
   /** Looks at single files and folders. Returns the files that are there, and how many of them fell due. */
   async check(keys: string[], folders: string[] = []): Promise<{ files: ObjectInfo[]; fresh: number }> {
-    const wanted = keys.filter((key) => key.startsWith(this.prefix));
+    const wanted = keys.filter((key) => key.startsWith(this.prefix) && isInAllotment(this.spec, key));
     const found = await mapConcurrently(wanted, 16, (key) => this.stat(key));
     for (const [at, key] of wanted.entries()) if (!found[at]) this.index.withdraw(key, Date.now());
     const files = found.filter((file) => file !== undefined);
@@ -189,89 +197,6 @@ export class Discovery {
     await this.tableLogs.checkFiles([file]);
     this.offer([this.sight(file)]);
     return true;
-  }
-
-  /** Lists again and again, more rarely while nothing is new. */
-  async follow(): Promise<void> {
-    if (this.store.traits.billsRequests) return this.followFrugally();
-    for (let pause = MIN_LISTING_PAUSE, took = 0; ; ) {
-      // A huge source is not listed for more than a third of the time, and far less where a watch finds its files.
-      await sleepUntil(Date.now() + Math.max(pause, (this.watch ? 10 : 2) * took), this.wake);
-      if (this.signal.aborted) return;
-      const started = Date.now();
-      const { due } = await this.list();
-      took = Date.now() - started;
-      pause = due > 0 ? MIN_LISTING_PAUSE : Math.min(1.5 * pause, MAX_LISTING_PAUSE);
-    }
-  }
-
-  /** For a trigger with an interval: a full listing where the budget allows one, and else a look. */
-  async poll(): Promise<void> {
-    const started = Date.now();
-    this.nextPollAt = started + TIMED_LOOK;
-    if (!this.store.traits.billsRequests || this.pages <= SMALL_PAGES || started >= this.pace.mayListAt)
-      await this.list();
-    else await this.look();
-    this.nextPollAt = Math.max(this.nextPollAt, Date.now() + 10 * (Date.now() - started));
-  }
-
-  /** Polls between triggers that are far apart, so that the backlog is true and a store that fails is noticed. */
-  async keepInSight(): Promise<void> {
-    for (this.nextPollAt = Date.now() + TIMED_LOOK; ; ) {
-      await sleepUntil(this.nextPollAt, this.wake);
-      if (this.signal.aborted) return;
-      if (this.wake.aborted || Date.now() >= this.nextPollAt) await this.poll();
-    }
-  }
-
-  /** Lists at once and then every `interval`, to catch what events missed. */
-  async backfill(interval: number): Promise<void> {
-    while (!this.signal.aborted) {
-      await this.list();
-      await sleepUntil(Date.now() + interval, this.wake);
-    }
-  }
-
-  /** Looks often where files are likely, and lists everything seldom. A long listing does not hold up the looks. */
-  private async followFrugally(): Promise<void> {
-    const { pace, signal, wake } = this;
-    const isWhole = () => !this.hotSpots || this.pages <= SMALL_PAGES;
-    const keepLooking = async () => {
-      while (!signal.aborted) {
-        await sleepUntil(Math.max(pace.lookAt, isWhole() && this.pages > SMALL_PAGES ? pace.mayListAt : 0), wake);
-        if (signal.aborted) return;
-        if (isWhole()) pace.looked(1, (await this.list()).due > 0);
-        else await this.look();
-      }
-    };
-    const keepListing = async () => {
-      while (!wake.aborted) {
-        // Another listing may move the time, so it is asked for again now and then.
-        await sleepUntil(
-          isWhole() ? Date.now() + MAX_LISTING_PAUSE : Math.min(pace.listAt, Date.now() + MAX_LISTING_PAUSE),
-          wake,
-        );
-        if (!wake.aborted && !isWhole() && Date.now() >= pace.listAt) await this.list();
-      }
-    };
-    await Promise.all([keepLooking(), keepListing()]);
-  }
-
-  private async look(): Promise<void> {
-    this.refused.signal.throwIfAborted();
-    const startedAt = Date.now();
-    let hasFound = false;
-    const take = async (page: ObjectInfo[]) => {
-      const files = page.filter(({ key }) => key !== '');
-      await this.tableLogs.checkFiles(files);
-      const hasNews = this.offer(files.map((file) => this.sight(file))).length > 0;
-      if (hasNews) this.listener.onDue();
-      hasFound ||= hasNews;
-      return hasNews;
-    };
-    const requests = (await this.hotSpots?.look(take, this.signal)) ?? 0;
-    this.lookedAt = startedAt;
-    this.pace.looked(requests, hasFound);
   }
 
   /** Each is asked for, as it may have come back since the listing passed its place. */
@@ -316,13 +241,13 @@ export class Discovery {
       if (!this.wake.aborted)
         this.listener.onWarning(`Watching the folder failed, so listing finds new files: ${messageOf(error)}`);
     };
-    const watch = new FolderWatch(store.url, isIgnored, (changes) => this.take(changes).catch(onError), onError);
+    const watch = new FolderWatch(store.url, isIgnored, (changes) => this.takeChanges(changes).catch(onError), onError);
     signal.addEventListener('abort', () => watch.close());
     return watch;
   }
 
   /** Renaming a file into place says that it is whole, unless the user has asked for a wait. */
-  private async take({ keys, folders, movedIn }: Changes): Promise<void> {
+  private async takeChanges({ keys, folders, movedIn }: Changes): Promise<void> {
     const { files } = await this.check(keys, folders);
     const whole = 'settleTime' in this.spec.given ? [] : files.filter(({ key, size }) => movedIn.get(key) === size);
     if (whole.length === 0 || this.signal.aborted) return;
@@ -341,7 +266,7 @@ export class Discovery {
   private offer(sightings: Sighting[]): { modified: number }[] {
     this.signal.throwIfAborted(); // The index may be closed.
     const { due, changed } = this.index.offer(sightings);
-    this.hotSpots?.note(sightings.filter(({ skip }) => skip === null));
+    this.rhythm.hotSpots?.note(sightings.filter(({ skip }) => skip === null));
     for (const path of changed) {
       this.listener.onWarning(CHANGED_AFTER_LOADING, path);
     }

@@ -2,6 +2,7 @@ import { pathPrefix } from '../../../checkpoint/source-paths.js';
 import { formatOfName } from '../../../formats/extensions.js';
 import type { ObjectInfo } from '../../../storage/store.js';
 import type { FolderSpec } from '../options.js';
+import { isInAllotment } from './allotment.js';
 import { pathGlob } from './glob.js';
 import { type KeyGlob, temporaryMark } from './temporary-names.js';
 
@@ -33,6 +34,7 @@ export function fileFilter(spec: FolderSpec): Filter {
     if (name === '' || name.endsWith('_$folder$')) return 'It marks a folder.';
     if (key.split('/').some(isHidden)) return 'Its name, or that of a folder above it, is hidden.';
     if (inSource && !inSource.test(key)) return "It does not match the source's glob.";
+    if (!isInAllotment(spec, key)) return 'Its name says that it is for another table.';
     if (pathGlobFilter && !pathGlobFilter.test(name)) return 'It does not match pathGlobFilter.';
     const mark = temporaryMark(key, globs);
     if (mark)

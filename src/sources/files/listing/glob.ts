@@ -26,7 +26,7 @@ export function literalPrefix(glob: string): string {
   return (/^(?:[^*?[{\\]|\\.)*/s.exec(glob)?.[0] ?? '').replace(/\\(.)/gs, '$1');
 }
 
-function compile(glob: string, star: string, ending: string): RegExp {
+export function compile(glob: string, star: string, ending: string): RegExp {
   let source = '';
   let openBraces = 0;
   for (const [token, negation, members] of glob.matchAll(/\\.|\*+|\[([\^!]?)((?:\\.|[^\]\\])+)\]|./gsu)) {
