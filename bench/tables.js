@@ -17,7 +17,7 @@ const row = (id) => `{"id":${id},"note":"row ${id}"}\n`;
 
 async function idleRequests(source, path) {
   const [bucket, proxy] = [await newBucket(), await startProxy()];
-  proxy.env.BENCH_SPEED = SPEED;
+  Object.assign(proxy.env, { BENCH_SPEED: SPEED, BENCH_BEHIND: (SETTLE_MS + IDLE_MS) / 2 });
   await bucket.fill(FILES, (id) => [`landing/t${id % IDLE_TABLES}/${id}.json`, row(id)]);
   const stream = { source: `${bucket.url}/${source}`, sink: { path: `${bucket.url}/${path}` } };
   const measure = async ({ log, child }) => {

@@ -7,11 +7,10 @@ import { withTemporal } from '../executors/temporal/connection.js';
 import type { TemporalExecutor } from '../executors/temporal/executor.js';
 import { defaultWorkerCount, ThreadExecutor } from '../executors/threads.js';
 import { checkMayListen } from '../server/access.js';
-import { rowRules } from '../sources/rules.js';
-import { Programs } from '../steps/programs.js';
 import type { Overrides } from '../stream/overrides.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { runsForever } from '../stream/spec.js';
+import { programsOf } from '../stream/stream.js';
 import { LiveConfig } from './live-config.js';
 import type { Reporter } from './reporter.js';
 import { runSession, specsOf } from './session.js';
@@ -60,7 +59,7 @@ function keepInStep(live: LiveConfig, fleet: Fleet, reporter: Reporter, signal: 
     if (!specsOf(config).some(runsForever)) throw new ConfigError('It has no stream that keeps running.');
     // A stream would find bad SQL only once the earlier one has stopped.
     for (const spec of [...specsOf(config), ...config.templates.flatMap(({ overridden }) => overridden)])
-      await Programs.parse(spec, spec.sinks, rowRules(spec));
+      await programsOf(spec);
     const changes = await fleet.change(config);
     fleet.isConfigRefused = false;
     const told = Object.entries(changes).flatMap(([how, names]) =>

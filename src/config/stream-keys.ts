@@ -50,6 +50,13 @@ const source = z.preprocess(
   z.object({ url: z.string() }).catchall(optionValue),
 );
 
+const lookup = z.preprocess(
+  (it) => (typeof it === 'string' ? { url: it } : it),
+  z
+    .object({ url: z.string(), refresh: interval.optional(), catalog: z.record(z.string(), z.string()).optional() })
+    .catchall(optionValue),
+);
+
 const expectation = z.preprocess(
   (it) => (typeof it === 'string' ? { condition: it } : it),
   section({ condition: z.string(), onViolation: choice('count', 'quarantine', 'fail').default('count') }),
@@ -77,6 +84,7 @@ export const stream = section({
   expectEvery: lasting.optional(),
   behindAfter: lasting.optional(),
   transform: z.string().optional(),
+  lookups: named(lookup).optional(),
   window: section({ length: interval, slide: interval.optional() }).optional(),
   // `none` is taken out first, as a union would hide what is wrong with an expectation.
   expectations: z.preprocess((it) => (it === 'none' ? null : it), named(expectation).nullable().default({})),

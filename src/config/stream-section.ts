@@ -5,6 +5,7 @@ import type { OutputSpec } from '../sinks/output.js';
 import { placed } from '../sinks/output.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { SHARED } from './database-source.js';
+import { parseLookups } from './lookups.js';
 import { properName } from './options.js';
 import { parseKeys } from './sections.js';
 import { isSinkOption } from './sink.js';
@@ -92,7 +93,15 @@ export function parseStream(name: string, raw: unknown, surroundings: Surroundin
   const outputs = sinks.map((end) => outputOf(end, 'result'));
   const droppedSinks = listed.flatMap(([key, value]) => (value ? [] : key));
   const { expectEvery, behindAfter } = it;
-  const whole = { ...spec, expectEvery, behindAfter, sinks: outputs, droppedSinks, warnings: [...warnings] };
+  const whole = {
+    ...spec,
+    lookups: parseLookups(it, surroundings),
+    expectEvery,
+    behindAfter,
+    sinks: outputs,
+    droppedSinks,
+    warnings: [...warnings],
+  };
   return withSteps(withSources(whole, own, where), steps, where);
 }
 

@@ -22,6 +22,7 @@ import { examineIdentity } from '../stream/identity/examine.js';
 import { inspect } from '../stream/inspect.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { foldersOf } from '../stream/spec.js';
+import { lookupsOf } from '../stream/stream.js';
 import { type Bill, describeBill, estimateBill } from './bill.js';
 
 /** Enough to find a file to read, or a table that lies in the source, without listing a huge source to its end. */
@@ -63,6 +64,9 @@ export async function examine(spec: StreamSpec, openStore: OpenStore, hasWebhook
           Programs.parse(spec, sinks, rowRules(spec)).then(() => 'To try it on some rows, run preview.'),
         )
       : [],
+    ...(await lookupsOf(spec)).map(({ name, read }) =>
+      attempt(`lookup ${name}`, 'read', () => read().then(() => 'It can be read.')),
+    ),
     ...folders
       .filter(({ notifications }) => notifications.useNotifications)
       .map((own) => {

@@ -9,12 +9,13 @@ import { urlPath } from '../sinks/lake/candidates.js';
 import type { Mender, MendingTools } from '../sinks/mender.js';
 import type { Output } from '../sinks/output.js';
 import { rowRules } from '../sources/rules.js';
-import { Programs } from '../steps/programs.js';
+import type { Programs } from '../steps/programs.js';
 import { checkSinks } from '../stream/identity/binding.js';
 import { checkSteps, stepsOf } from '../stream/identity/vanished-steps.js';
 import type { Inspection } from '../stream/inspect.js';
 import { knownSchema, Repairs } from '../stream/repairs.js';
 import { foldersOf } from '../stream/spec.js';
+import { programsOf } from '../stream/stream.js';
 
 /** What a command lends to an operation that rewrites rows. */
 export interface Workbench {
@@ -50,7 +51,7 @@ export class Mending {
     checkSinks(spec, ledger.head);
     checkSteps(spec, await stepsOf(ledger));
     if (!dryRun) await ledger.sync();
-    const programs = await Programs.parse(spec, spec.sinks, rowRules(spec));
+    const programs = await programsOf(spec);
     return new Mending(inspection, programs, new Repairs(ledger, programs, signal));
   }
 

@@ -5,12 +5,11 @@ import { recordsIn } from '../sinks/delta/actions.js';
 import { DeltaLog } from '../sinks/delta/log.js';
 import { decodePath } from '../sinks/delta/paths.js';
 import { DeltaSink } from '../sinks/delta/sink.js';
-import { rowRules } from '../sources/rules.js';
-import { Programs } from '../steps/programs.js';
 import type { Expectation } from '../steps/spec.js';
 import type { Program } from '../steps/sql/program.js';
 import type { ObjectStore } from '../storage/store.js';
 import type { StreamSpec } from '../stream/spec.js';
+import { programsOf } from '../stream/stream.js';
 import { APPEND, PREVIEW, SCRATCH_LINEAGE } from './preview.js';
 
 export interface StepsPreview {
@@ -37,12 +36,10 @@ export async function previewSteps(
   const expectations = spec.steps.expectations.map(
     (it): Expectation => (it.onViolation === 'fail' ? { ...it, onViolation: 'count' } : it),
   );
-  const { shared, own } = await Programs.parse(
-    { ...spec, steps: { ...spec.steps, expectations } },
-    spec.sinks,
-    rowRules(spec),
-  );
+  const programs = await programsOf({ ...spec, steps: { ...spec.steps, expectations } });
+  const { shared, own } = programs;
   if ((!shared && own.size === 0) || schema.length === 0) return undefined;
+  await programs.readLookups();
   const { files } = await new DeltaLog(table, true).refresh();
   const parts = [...(files?.values() ?? [])].map((it) => ({
     path: decodePath(it.path),

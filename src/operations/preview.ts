@@ -3,10 +3,8 @@ import { ReceiptLog } from '../checkpoint/receipt-log.js';
 import { lineageFields } from '../loading/stamper.js';
 import type { Executor, SourceFile } from '../loading/task.js';
 import type { Field } from '../schema/data-type.js';
-import { deltaSinks } from '../sinks/delta/back-end.js';
-import { PLAIN_DELTA } from '../sinks/delta/options.js';
 import { DeltaSink } from '../sinks/delta/sink.js';
-import { LINEAGE_COLUMNS, placed } from '../sinks/output.js';
+import { LINEAGE_COLUMNS } from '../sinks/output.js';
 import type { Write } from '../sinks/sink.js';
 import type { TableSpec } from '../sources/database/options.js';
 import { listSource } from '../sources/files/listing/discovery.js';
@@ -17,10 +15,9 @@ import { BatchWork } from '../sources/files/reading/batch-work.js';
 import { recordsOf, remarksOn } from '../sources/files/records.js';
 import { INFERENCE_FILES } from '../sources/files/work.js';
 import { declares, schemaRules } from '../sources/rules.js';
-import { NO_STEPS } from '../steps/spec.js';
 import type { Location } from '../storage/location.js';
-import { below } from '../storage/location.js';
 import type { OpenStore } from '../storage/open.js';
+import { intoScratch } from '../stream/scratch-stream.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { foldersOf } from '../stream/spec.js';
 import { runStream } from '../stream/stream.js';
@@ -128,35 +125,17 @@ async function previewTables(spec: StreamSpec, scratch: Location, tools: Tools, 
   });
   const sources = spec.sources.filter((it) => it.kind === 'database').map(limited);
   if (sources.length === 0) return { schema: [], rowsRead: 0, rescuedRows: 0 };
-  const checkpoint = below(scratch, '_longshore');
-  const sink = {
-    sink: PLAIN_DELTA,
-    mode: 'append',
-    traits: deltaSinks.traits,
-    given: {},
-    name: 'sink',
-    takes: 'result',
-  } as const;
   const plain: StreamSpec = {
-    ...spec,
-    ...{
-      checkpoint,
-      isCheckpointDefault: false,
-      renamedFrom: undefined,
-      cacheDir: `${checkpoint.url}cache`,
-      steps: NO_STEPS,
-    },
+    ...intoScratch(spec, scratch),
     sources: sources.map((it, at) => ({ ...it, id: at === 0 ? FIRST_ID : it.name, overwrites: false })),
-    sinks: [placed({ ...sink, folder: scratch, url: scratch.url }, FIRST_ID, checkpoint)],
     lineage: { sourceFileColumn: SCRATCH_LINEAGE.file, loadTimeColumn: SCRATCH_LINEAGE.time },
-    trigger: { kind: 'once' },
   };
   const read = { rowsRead: 0, rescuedRows: 0 };
   await runStream(plain, tools, {}, (event) => {
     if (event.type === 'warning') warnings.push(event.message);
     if (event.type === 'batch') Object.assign(read, { rowsRead: event.rows, rescuedRows: event.rescuedRows });
   });
-  return { schema: (await new ReceiptLog(await tools.openStore(checkpoint)).last())?.schema ?? [], ...read };
+  return { schema: (await new ReceiptLog(await tools.openStore(plain.checkpoint)).last())?.schema ?? [], ...read };
 }
 
 /** The files of each folder that a load would take, oldest first. */

@@ -28,6 +28,7 @@ export interface Branched extends Pick<Outcome, 'unmet' | 'leftOut'> {
 /** Runs the SQL that a stream's sinks share, and then each one's own. If it throws, it leaves no part. */
 export async function branch(context: StepsContext, programs: Programs, feed: Feed): Promise<Branched> {
   const { journal, outputs, staging, signal, spec } = context;
+  if (feed.frames.length + feed.withRescues.length > 0) await programs.readLookups();
   const loadedAt = Date.now();
   const given = new Set([...feed.frames, ...(feed.runFrames ?? [])].flatMap(({ parts }) => parts));
   const fresh: Part[] = [];

@@ -1,13 +1,15 @@
 import type { Field } from '../schema/data-type.js';
 import { keysByOrder } from '../sinks/merge/options.js';
 import type { Output, OutputSpec } from '../sinks/output.js';
-import type { StepsContext, StepsSpec } from './spec.js';
+import type { Lookup, LookupRows, StepsContext, StepsSpec } from './spec.js';
 import { carriedBy, hasSql, transformOf } from './spec.js';
 import type { Carrying } from './sql/carrying.js';
 import type { Program } from './sql/program.js';
 
 /** A stream's SQL: that which all of its sinks share, and each one's own. Without any, DuckDB is never loaded. */
 export class Programs {
+  private hasLookups = false;
+
   private constructor(
     private readonly sinks: OutputSpec[],
     readonly shared: Program | undefined,
@@ -15,13 +17,19 @@ export class Programs {
     readonly own: Map<string, Program>,
     /** The ids of the sinks that hold one result, made from all files of a run together. */
     readonly needRun: Set<string>,
+    private readonly lookups: Lookup[],
   ) {}
 
-  static async parse(spec: StepsContext['spec'], sinks: OutputSpec[], columns: StepsContext['own']): Promise<Programs> {
+  static async parse(
+    spec: StepsContext['spec'],
+    sinks: OutputSpec[],
+    columns: StepsContext['own'],
+    lookups: Lookup[] = [],
+  ): Promise<Programs> {
     const { steps, lineage } = spec;
     const parse = async (sql: Pick<StepsSpec, 'transform' | 'window' | 'expectations'>) =>
       (await import('./sql/program.js')).Program.parse(sql, columns, lineage);
-    const programs = new Programs(sinks, hasSql(steps) ? await parse(steps) : undefined, new Map(), new Set());
+    const programs = new Programs(sinks, hasSql(steps) ? await parse(steps) : undefined, new Map(), new Set(), lookups);
     for (const sink of sinks) {
       const transform = transformOf(sink);
       if (transform) programs.own.set(sink.id, await parse({ transform, expectations: [] }));
@@ -36,7 +44,16 @@ export class Programs {
   of(sinks: OutputSpec[]): Programs {
     const idOf = (id: string) => sinks[this.sinks.findIndex((it) => it.id === id)].id;
     const own = new Map([...this.own].map(([id, program]) => [idOf(id), program]));
-    return new Programs(sinks, this.shared, own, new Set([...this.needRun].map(idOf)));
+    return new Programs(sinks, this.shared, own, new Set([...this.needRun].map(idOf)), this.lookups);
+  }
+
+  /** Gives all the programs the lookups that they name, as those are now. */
+  async readLookups(): Promise<void> {
+    const all = [...(this.shared ? [this.shared] : []), ...this.own.values()];
+    const rows: LookupRows = new Map();
+    for (const { name, read } of this.lookups) if (all.some((it) => it.reads(name))) rows.set(name, await read());
+    for (const program of all) program.lookups = new Map([...rows].filter(([name]) => program.reads(name)));
+    this.hasLookups = true;
   }
 
   /** What the sinks that take a program's result need to know of each row. That is the shared one's unless `id` is given. */
@@ -53,6 +70,7 @@ export class Programs {
 
   /** Refuses SQL that does not fit rows of this schema. Returns each program's result, the shared one's under undefined. */
   async check(schema: Field[], signal: AbortSignal) {
+    if (!this.hasLookups) await this.readLookups();
     const shared = await this.shared?.check(schema, signal, this.carrying());
     const results = new Map<string | undefined, typeof shared>([[undefined, shared]]);
     for (const [id, program] of this.own)
@@ -83,6 +101,7 @@ export class Programs {
     signal: AbortSignal,
   ): Promise<(column: string) => string | undefined> {
     const own = this.own.get(id);
+    if (own && !this.hasLookups) await this.readLookups();
     const shared =
       own && schema.length > 0 ? (await this.shared?.check(schema, signal, this.carrying()))?.schema : undefined;
     return (column) => {

@@ -25,6 +25,16 @@ export interface StepsSpec {
   dropped: { transform: boolean; expectations: string[] | 'all' };
 }
 
+/** A small table that the SQL can join. */
+export interface Lookup {
+  name: string;
+  /** Its rows as they are now, in Parquet. */
+  read(): Promise<Buffer>;
+}
+
+/** The rows of the lookups, by their names. */
+export type LookupRows = Map<string, Buffer>;
+
 export const NO_STEPS: StepsSpec = {
   expectations: [],
   dropsRescues: false,

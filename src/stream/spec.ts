@@ -27,6 +27,7 @@ export interface StreamSpec extends SchemaSpec {
   allowOverlap: boolean;
   sources: SourceSpec[];
   steps: StepsSpec;
+  lookups?: LookupSpec[];
   /** Those of its result come first. */
   sinks: OutputSpec[];
   /** The names of sinks that the user says it no longer has. */
@@ -49,6 +50,19 @@ export interface StreamSpec extends SchemaSpec {
   /** Set if replicas share the stream. */
   failover?: FailoverOptions;
   warnings: string[];
+}
+
+/** A small table that a stream's SQL can join. */
+export interface LookupSpec {
+  name: string;
+  /** Where it was written, for messages. */
+  place: string;
+  /** Milliseconds between looks for a change. */
+  refresh: number;
+  /** Where it is, if it is a lake table. */
+  table?: Location;
+  /** What reads it otherwise. */
+  stream?: StreamSpec;
 }
 
 export const foldersOf = ({ sources }: StreamSpec) => sources.filter((it) => it.kind === 'files');

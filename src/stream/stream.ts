@@ -1,5 +1,5 @@
 import { IndexKeeper } from '../checkpoint/index-keeper.js';
-import { Bell } from '../concurrency.js';
+import { Bell, mapConcurrently } from '../concurrency.js';
 import { Refusal } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { Executor } from '../loading/task.js';
@@ -10,6 +10,7 @@ import { FolderSource } from '../sources/files/source.js';
 import { rowRules } from '../sources/rules.js';
 import type { Source, SourceContext } from '../sources/source.js';
 import { Programs } from '../steps/programs.js';
+import type { Lookup } from '../steps/spec.js';
 import type { OpenStore } from '../storage/open.js';
 import { reportRecovered } from './batch.js';
 import { Chores } from './chores.js';
@@ -50,7 +51,7 @@ export interface Runtime {
 /** Runs a stream until its trigger is done, its signal aborts, or it fails. */
 export async function runStream(given: StreamSpec, runtime: Runtime, overrides: Overrides, tell: Emit): Promise<void> {
   // Bad SQL is refused before anything is written.
-  const parsed = await Programs.parse(given, given.sinks, rowRules(given));
+  const parsed = await programsOf(given);
   const indexes = runtime.indexes ?? new IndexKeeper(given);
   // Whichever of the stream's jobs fails ends the others.
   const jobs = new Jobs(runtime.signal);
@@ -97,6 +98,14 @@ export async function runStream(given: StreamSpec, runtime: Runtime, overrides: 
     await ledger?.stores.close();
   }
 }
+
+/** DuckDB is loaded only for a stream that has lookups or SQL. */
+export async function lookupsOf({ lookups = [] }: StreamSpec): Promise<Lookup[]> {
+  return mapConcurrently(lookups, 1, async (it) => (await import('./lookups.js')).lookupOf(it, runStream));
+}
+
+export const programsOf = async (spec: StreamSpec) =>
+  Programs.parse(spec, spec.sinks, rowRules(spec), await lookupsOf(spec));
 
 async function assemble(
   ledger: Ledger,

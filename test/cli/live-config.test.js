@@ -134,3 +134,22 @@ test('a config that is read twice gives equal streams, so that none starts again
   const [first, second] = [1, 2].map(() => readConfig(join(root, 'c.yaml')).streams);
   expect(isDeepStrictEqual(first, second)).toBe(true);
 });
+
+test('a daemon reads a lookup again when it changes, or with refresh when that is due', async () => {
+  const joining = (name, lookup) =>
+    stream(name, {
+      source: 'in/a',
+      lookups: { plus: lookup },
+      transform: 'select id + n as id from batch, plus',
+      rescued: 'drop',
+    });
+  const streams = { now: joining('now', 'plus.csv'), later: joining('later', { url: 'plus.csv', refresh: '1 hour' }) };
+  const it = await daemonOf({ 'in/a/1.json': row(1), 'plus.csv': 'n\n10\n' }, streams);
+  await Promise.all([it.loaded('now', 1), it.loaded('later', 1)]);
+  it.write({ 'plus.csv': 'n\n20\n', 'in/a/2.json': row(2) });
+  await Promise.all([it.loaded('now', 2), it.loaded('later', 2)]);
+  expect([await it.ids('now'), await it.ids('later')]).toEqual([
+    [11, 22],
+    [11, 12],
+  ]);
+});

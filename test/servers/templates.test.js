@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { longshore, query, start } from '../support/cli.js';
 import { daemon, TOKEN } from '../support/daemon.js';
-import { connect, freshName, POSTGRES } from '../support/databases.js';
+import { connect, freshName, PASSWORD, POSTGRES } from '../support/databases.js';
 import { lines } from '../support/engine.js';
 import { s3Event } from '../support/events.js';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
@@ -79,4 +79,26 @@ test("Temporal's workers load tables that appear after they have started", async
     [{ id: '1' }],
     true,
   ]);
+});
+
+test("a database's query is a lookup for every table, also when it has no rows", async () => {
+  const root = scratch();
+  writeFiles(root, { 'in/a/1.json': lines(1, 2), 'in/b/1.json': lines(2, 3) });
+  const lookups = {
+    names: { url: POSTGRES.url, query: "select 2 as id, 'two' as name" },
+    blocked: { url: POSTGRES.url, query: 'select 2 as id where false' },
+  };
+  const transform = 'select b.*, name from batch b join names using (id) anti join blocked using (id)';
+  const stream = {
+    source: 'in/{table}',
+    sink: { path: 'lake/{table}' },
+    options: { inferColumnTypes: true },
+    lookups,
+    transform,
+  };
+  writeFiles(root, { 'c.yaml': JSON.stringify({ streams: { s: stream } }) });
+  const run = await longshore(['run', '--once', `${root}/c.yaml`]);
+  expect([run.status, run.stderr.includes(PASSWORD)], run.stderr).toEqual([0, false]);
+  for (const name of 'ab')
+    expect(await query(`${root}/lake/${name}`, 'select id, name from t')).toEqual([{ id: 2, name: 'two' }]);
 });

@@ -8,6 +8,7 @@ import { claimName } from '../../schema/names.js';
 import { quoteName, quoteText } from '../../sql/duckdb.js';
 import type { Expectation } from '../spec.js';
 import { carrierOf, hiddenFields } from './carrying.js';
+import type { QueryNode } from './lineage.js';
 import type { Sandbox } from './sandbox.js';
 import type { Table } from './stored.js';
 import { UserSql } from './user-sql.js';
@@ -31,6 +32,10 @@ export class Expectations {
       condition: await UserSql.parse(connection, it.condition, 'condition'),
     });
     return new Expectations(await mapConcurrently(expectations, 1, parse));
+  }
+
+  get trees(): QueryNode[] {
+    return this.checks.map(({ condition }) => condition.tree);
   }
 
   /** A count of 0 for each, by its name. */

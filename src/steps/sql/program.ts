@@ -8,8 +8,9 @@ import type { LineageOptions } from '../../sinks/output.js';
 import { LINEAGE_COLUMNS } from '../../sinks/output.js';
 import { quoteName, quoteText, withDuckDb } from '../../sql/duckdb.js';
 import type { ObjectStore } from '../../storage/store.js';
-import type { StepsSpec } from '../spec.js';
+import type { LookupRows, StepsSpec } from '../spec.js';
 import { LINK } from '../spec.js';
+import { nodesIn } from './carry.js';
 import { type Carrying, carrierOf, findTie, hiddenFields, unpacked } from './carrying.js';
 import { BATCH_COLUMNS, Expectations, extended } from './expectations.js';
 import { traceColumns } from './lineage.js';
@@ -56,6 +57,8 @@ const NOTHING: Carrying = { columns: [], byOrder: [] };
 
 /** A stream's transform and expectations. It turns parts into parts, and knows nothing of receipts or sinks. */
 export class Program {
+  lookups: LookupRows = new Map();
+
   private constructor(
     private readonly query: UserSql | undefined,
     private readonly checks: Expectations,
@@ -93,6 +96,12 @@ export class Program {
     return found.length === 1 ? found[0].origin : undefined;
   }
 
+  /** Whether it names a table of this name. */
+  reads(table: string): boolean {
+    const nodes = nodesIn<{ table_name?: string }>([this.query?.tree, this.checks.trees], true);
+    return [...nodes].some((it) => it.table_name?.toLowerCase() === table.toLowerCase());
+  }
+
   /** Whether the same files give the same rows, however they are divided among batches. */
   async isRowWise(): Promise<boolean> {
     return !this.isWindow && (!this.query || isRowWise(this.query.tree));
@@ -107,7 +116,7 @@ export class Program {
     signal: AbortSignal,
     carrying = NOTHING,
   ): Promise<{ schema: Field[]; namesFiles(fileColumn: string): boolean }> {
-    return Sandbox.use({ parts: [], isOrdered: false, signal }, async (sandbox) => {
+    return Sandbox.use({ parts: [], isOrdered: false, signal, lookups: this.lookups }, async (sandbox) => {
       await sandbox.setBatch(0, 0);
       const input = { carrying, loadedAt: 0, keepsLink: true };
       const plan =
@@ -126,39 +135,42 @@ export class Program {
     const { batchId, schema, frames, withRescues, link, carrying = NOTHING } = input;
     const { columns: carried } = carrying;
     const parts = [...new Set([...frames.flatMap((it) => it.parts), ...withRescues])];
-    return Sandbox.use({ store, parts, isOrdered: this.query?.isOrdered ?? false, signal }, async (sandbox) => {
-      const tables: Partial<Record<Takes, Table>> = {};
-      const add = (takes: Takes, table: Table) => {
-        tables[takes] = { ...table, files: [...(tables[takes]?.files ?? []), ...table.files] };
-      };
-      const unmet = this.checks.noneUnmet();
-      const mask = this.query && new Mask(this.query.tree, schema, this.own);
-      mask?.install(sandbox.connection);
-      for (const { time, parts } of frames) {
-        await sandbox.setBatch(batchId, time);
-        const result = await this.transform(
-          sandbox,
-          { schema, files: sandbox.filesOf(parts), link },
-          mask,
-          input,
-          time,
-        );
-        const [passing, quarantined] = await this.checks.judge(sandbox, result, carried, unmet);
-        if (result.mayTie) await refuseTies(sandbox, passing, carrying);
-        add('result', passing);
-        if (quarantined) add('quarantine', quarantined);
-      }
-      let leftOut: LeftOut | undefined;
-      if (withRescues.length > 0) {
-        await sandbox.setBatch(batchId, input.time);
-        const loaded = { schema, files: sandbox.filesOf(withRescues), link };
-        await sandbox.view('batch', [...schema, ...hiddenFields(loaded, carried)], loaded.files);
-        const rows = await this.leftOut(sandbox, [tables.result, tables.quarantine], mask);
-        if (input.storesRescues) add('rescued', await extended(sandbox, loaded, BATCH_COLUMNS, rows, carried));
-        else leftOut = await this.countByFile(sandbox, rows);
-      }
-      return { ...(await stored(sandbox, tables, store)), unmet, leftOut };
-    });
+    return Sandbox.use(
+      { store, parts, isOrdered: this.query?.isOrdered ?? false, signal, lookups: this.lookups },
+      async (sandbox) => {
+        const tables: Partial<Record<Takes, Table>> = {};
+        const add = (takes: Takes, table: Table) => {
+          tables[takes] = { ...table, files: [...(tables[takes]?.files ?? []), ...table.files] };
+        };
+        const unmet = this.checks.noneUnmet();
+        const mask = this.query && new Mask(this.query.tree, schema, this.own);
+        mask?.install(sandbox.connection);
+        for (const { time, parts } of frames) {
+          await sandbox.setBatch(batchId, time);
+          const result = await this.transform(
+            sandbox,
+            { schema, files: sandbox.filesOf(parts), link },
+            mask,
+            input,
+            time,
+          );
+          const [passing, quarantined] = await this.checks.judge(sandbox, result, carried, unmet);
+          if (result.mayTie) await refuseTies(sandbox, passing, carrying);
+          add('result', passing);
+          if (quarantined) add('quarantine', quarantined);
+        }
+        let leftOut: LeftOut | undefined;
+        if (withRescues.length > 0) {
+          await sandbox.setBatch(batchId, input.time);
+          const loaded = { schema, files: sandbox.filesOf(withRescues), link };
+          await sandbox.view('batch', [...schema, ...hiddenFields(loaded, carried)], loaded.files);
+          const rows = await this.leftOut(sandbox, [tables.result, tables.quarantine], mask);
+          if (input.storesRescues) add('rescued', await extended(sandbox, loaded, BATCH_COLUMNS, rows, carried));
+          else leftOut = await this.countByFile(sandbox, rows);
+        }
+        return { ...(await stored(sandbox, tables, store)), unmet, leftOut };
+      },
+    );
   }
 
   private async describe({ connection }: Sandbox, query: UserSql): Promise<Field[]> {

@@ -11,6 +11,7 @@ import { duckdb, pathList, quoteName, quoteText, withDuckDb } from '../../sql/du
 import { Projection, sqlType } from '../../sql/projection.js';
 import { isLocal } from '../../storage/location.js';
 import type { ObjectStore } from '../../storage/store.js';
+import type { LookupRows } from '../spec.js';
 
 /** Of the machine's memory. Beyond it, DuckDB spills to disk. */
 const MEMORY_SHARE = 0.4;
@@ -34,7 +35,7 @@ export interface Shown {
   aliases?: Map<Field, string>;
 }
 
-/** A database that can reach nothing but some parts and its own temporary folder. */
+/** A database that can reach nothing but some parts, the lookups and its own temporary folder. */
 export class Sandbox {
   private constructor(
     readonly connection: DuckDBConnection,
@@ -50,11 +51,19 @@ export class Sandbox {
       parts,
       isOrdered,
       signal,
-    }: { store?: ObjectStore; parts: Part[]; isOrdered: boolean; signal: AbortSignal },
+      lookups = new Map(),
+    }: { store?: ObjectStore; parts: Part[]; isOrdered: boolean; signal: AbortSignal; lookups?: LookupRows },
     job: (sandbox: Sandbox) => Promise<T>,
   ): Promise<T> {
     return withDuckDb(async (connection, folder) => {
       const files = store ? await mapConcurrently(parts, 8, (part) => fetched(store, part, folder, signal)) : [];
+      for (const [name, bytes] of lookups) {
+        const path = join(folder, `${randomUUID()}.parquet`);
+        await writeFile(path, bytes);
+        await connection.run(
+          `create view ${quoteName(name)} as from read_parquet(${pathList([path])}, hive_partitioning = false)`,
+        );
+      }
       const memory = Math.min(process.constrainedMemory() || Infinity, totalmem());
       await connection.run(
         `set memory_limit = '${Math.ceil((memory * MEMORY_SHARE) / 2 ** 20)}MiB';

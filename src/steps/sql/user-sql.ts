@@ -116,7 +116,8 @@ export class UserSql {
         type === 'Conversion' ? 'a value cannot be cast' : `a value makes the SQL fail (${type || 'unknown'} error)`;
       return new RowFault(`${where}${cause}.`, 'Allow for such values, as with try() or try_cast().');
     }
-    if (type === 'Permission') return new ConfigError(`${said} SQL here reads only the table batch.`);
+    if (type === 'Permission')
+      return new ConfigError(`${said} SQL here reads only the table batch, and the stream's lookups.`);
     if (subtype === 'COLUMN_NOT_FOUND')
       return new ConfigError(`${said} If no file has brought the column yet, declare it in schemaHints.`);
     return new ConfigError(said);
