@@ -10,14 +10,14 @@ import { verdict } from './measure.js';
 // What a table for each folder costs: the requests of 200 idle tables, and the memory of 1,000.
 
 const [IDLE_TABLES, FILES, MANY_TABLES] = [200, 5000, 1000];
-/** The daemon's clock runs faster, as each table's turn comes only once in 1,000 seconds. */
-const SPEED = 10;
+/** The daemon's clock runs faster, as each table's turn comes only once in 1,000 seconds. Any faster, and MinIO refuses its time. */
+const SPEED = 5;
 const [SETTLE_MS, IDLE_MS] = [200_000, 1_000_000];
 const row = (id) => `{"id":${id},"note":"row ${id}"}\n`;
 
 async function idleRequests(source, path) {
   const [bucket, proxy] = [await newBucket(), await startProxy()];
-  Object.assign(proxy.env, { BENCH_SPEED: SPEED, BENCH_BEHIND: (SETTLE_MS + IDLE_MS) / 2 });
+  proxy.env.BENCH_SPEED = SPEED;
   await bucket.fill(FILES, (id) => [`landing/t${id % IDLE_TABLES}/${id}.json`, row(id)]);
   const stream = { source: `${bucket.url}/${source}`, sink: { path: `${bucket.url}/${path}` } };
   const measure = async ({ log, child }) => {

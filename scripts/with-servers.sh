@@ -18,6 +18,12 @@ export TEST_ICEBERG_PYTHON=$tools/iceberg/bin/python
 install_conda seaweedfs seaweedfs=4.18
 export TEST_WEED_BINARY=$tools/seaweedfs/bin/weed
 
+install_conda ssh openssh
+export TEST_OPENSSH=$tools/ssh
+
+install_conda gnupg gnupg
+export TEST_GPG=$tools/gnupg/bin/gpg
+
 install chdb npm install --prefix "$tools/chdb" --ignore-scripts chdb@3.4.0
 export TEST_CHDB=$tools/chdb/node_modules/chdb
 

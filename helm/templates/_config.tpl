@@ -20,7 +20,7 @@
 {{- include "longshore.refuseSecrets" (dict "where" $where "settings" $value) }}
 {{- else }}
 {{- $text := toString $value }}
-{{- $isSecret := regexMatch "(?i)(secretAccessKey|awsSecretKey|sessionToken|accountKey|sasToken|connectionString|clientSecret|privateKey|password|apiKey)$" $where }}
+{{- $isSecret := regexMatch "(?i)(secretAccessKey|awsSecretKey|sessionToken|accountKey|sasToken|connectionString|clientSecret|privateKey|password|passphrase|apiKey|accessToken|catalog.token)$" $where }}
 {{- $inUrl := regexFind "(?i)^(jdbc:)?(postgres(ql)?|mysql|mariadb)://([^/@:]*:[^@]+@|.*[?&](ssl)?password=[^&]+)" $text }}
 {{- if and (or $isSecret $inUrl) (not (regexMatch "\\$\\{\\w+\\}" (ternary $text $inUrl $isSecret))) }}
 {{- fail (printf "%s %s a secret: write ${A_VARIABLE} here, and set it from a Secret in env or envFrom." $where (ternary "is" "holds" $isSecret)) }}

@@ -1,3 +1,4 @@
+import { groupedBy } from '../schema/names.js';
 import type { FileRecord, FileVersion, LoadedIn } from './receipt.js';
 import { IS_INSIDE } from './roots.js';
 import type { Sqlite } from './sqlite.js';
@@ -102,22 +103,35 @@ export class HeldFiles {
    * For each of `files` that may be a loaded file under a new name, the path that it had: that of a file with its identity,
    * or else of the only one with its version.
    */
-  formerPaths(files: { path: string; version: string; identity?: string }[]): Map<string, string> {
+  formerPaths(files: { path: string; version: string; identity?: string }[]): Map<string, string[]> {
     // Made on first use, as the files of an object store are never renamed.
     this.database.run(`create index if not exists identities on files (${IDENTITY}) where content is not null`);
     this.database.run('create index if not exists versions on files (decided_version) where held <> 0');
-    const isOther = 'path <> given.value->>0';
     // Its identity finds even a file that counts as removed: cleanSource may have come to it just after it was renamed.
-    const found = this.database.all<{ path: string; former: string }>(
-      `${WITH_ROWS} select * from (select value->>0 as path, coalesce(
+    const known = this.database.all<{ path: string; former: string }>(
+      `${WITH_ROWS} select * from (select value->>0 as path,
          (select path from files indexed by identities
-          where content is not null and ${IDENTITY} = given.value->>2 and ${isOther} order by batch_id desc limit 1),
-         (select iif(count(*) = 1, path, null) from (select path from files indexed by versions
-          where held <> 0 and decided_version = given.value->>1 and ${isOther} and cleanup is not 'removed' limit 2))) as former
+          where content is not null and ${IDENTITY} = given.value->>1 and path <> given.value->>0 order by batch_id desc limit 1) as former
        from given) where former is not null`,
-      JSON.stringify(files.map(({ path, version, identity }) => [path, version, identity])),
+      JSON.stringify(files.flatMap(({ path, identity }) => (identity ? [[path, identity]] : []))),
     );
-    return new Map(found.map(({ path, former }) => [path, former]));
+    const found = new Map(known.map(({ path, former }) => [path, [former]]));
+    const others = files.filter(({ path }) => !found.has(path));
+    // Where a file has an identity, its time is fine enough for a version that several have to be a copy's.
+    const twins = this.database.all<{ path: string; version: string }>(
+      `${WITH_ROWS} select path, decided_version as version from given cross join files indexed by versions
+       where held <> 0 and decided_version = given.value->>0 and cleanup is not 'removed'`,
+      JSON.stringify([...new Set(others.map(({ version }) => version))].map((it) => [it])),
+    );
+    const byVersion = new Map(
+      [...groupedBy(twins, (it) => it.version)].map(([version, all]) => [version, all.map(({ path }) => path)]),
+    );
+    for (const { path, version, identity } of others) {
+      const all = byVersion.get(version) ?? [];
+      const paths = all.length > 2 ? all : all.filter((it) => it !== path);
+      if (paths.length === 1 || (paths.length > 1 && !identity)) found.set(path, paths);
+    }
+    return found;
   }
 
   private select(condition: string, parameter: string, among = 'held <> 0'): HeldFile[] {

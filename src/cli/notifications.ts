@@ -6,7 +6,7 @@ import { notificationOptions } from '../sources/files/notifications/options.js';
 import { leastPolicy } from '../sources/files/notifications/provision/policy.js';
 import { setUpNotifications, tearDownNotifications } from '../sources/files/notifications/provision/provision.js';
 import type { FolderSpec } from '../sources/files/options.js';
-import { isLocal } from '../storage/location.js';
+import { isLocal, isSftp } from '../storage/location.js';
 import type { SourceSpec, StreamSpec } from '../stream/spec.js';
 import { foldersOf } from '../stream/spec.js';
 import { configOf } from './flags.js';
@@ -28,7 +28,7 @@ export async function provision(action: 'setup' | 'teardown', path: string, flag
   if (flags.printPolicy) return print(`${JSON.stringify(streams.map(policiesOf), null, 2).replace(STAND_IN, '*')}\n`);
 
   // A stream that lists on purpose gets no queue that nothing reads, unless it is named or alone.
-  const inCloud = streams.filter(({ source }) => !isLocal(source.url));
+  const inCloud = streams.filter(({ source }) => !isLocal(source.url) && !isSftp(source.url));
   const chosen =
     streams.length === 1 ? streams : inCloud.filter((it) => action === 'teardown' || it.notifications.useNotifications);
   if (chosen.length === 0)

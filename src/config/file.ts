@@ -5,7 +5,7 @@ import { type TemporalSpec, temporalSection, withPathsFrom } from '../executors/
 import { naming } from '../given-options.js';
 import { flag, integer, interval } from '../option-values.js';
 import { canonicalUrl } from '../storage/location.js';
-import { checkSettings, storageSettings } from '../storage/settings.js';
+import { checkSettings, storageSettings, withFilesFrom } from '../storage/settings.js';
 import { failoverOptions } from '../stream/failover-options.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { foldersOf, runsForever } from '../stream/spec.js';
@@ -79,7 +79,7 @@ export function readConfig(path: string, { texts = configTexts(path), isOnce = f
     naming(`${fileOf(`storage.${prefix}`)}: storage`, () => {
       const url = `${canonicalUrl(prefix, baseDir)}/`;
       checkSettings(url, settings);
-      storage.set(url, { ...settings, ...(settings.keyFile && { keyFile: resolve(baseDir, settings.keyFile) }) });
+      storage.set(url, withFilesFrom(baseDir, settings));
     });
   }
   const finish = (spec: StreamSpec): StreamSpec => {

@@ -1,6 +1,6 @@
 import { ConfigError } from '../errors.js';
 import type { QueueSpec } from '../sources/files/notifications/queues/queue.js';
-import { type Cloud, cloudOf, type Location } from '../storage/location.js';
+import { type Cloud, cloudOf, isSftp, type Location } from '../storage/location.js';
 import type { Options } from './options.js';
 
 export const QUEUE_OPTIONS = {
@@ -17,7 +17,7 @@ export function queueOf(
 ): QueueSpec | undefined {
   const queueOptions = Object.values(QUEUE_OPTIONS).map(({ option }) => option);
   if ('listingBudget' in given && (notifications.useNotifications || !cloudOf(source.url)))
-    warnings.push(`${where('listingBudget')} has no effect on a local folder, or with useNotifications=true.`);
+    warnings.push(`${where('listingBudget')} has no effect on a local folder or SFTP, or with useNotifications=true.`);
   if (!notifications.useNotifications) {
     for (const name of [...queueOptions, 'fetchParallelism', 'backfillInterval'].filter((it) => it in given)) {
       warnings.push(`${where(name)} has no effect without useNotifications=true.`);
@@ -25,7 +25,10 @@ export function queueOf(
     return undefined;
   }
   const cloud = cloudOf(source.url);
-  if (!cloud) throw new ConfigError(`${where('useNotifications')}: a local folder is watched without it.`);
+  if (!cloud)
+    throw new ConfigError(
+      `${where('useNotifications')}: ${isSftp(source.url) ? 'an SFTP server sends no events' : 'a local folder is watched without it'}.`,
+    );
   const { option, kind } = QUEUE_OPTIONS[cloud];
   const stray = queueOptions.find((name) => name !== option && name in given);
   if (stray) throw new ConfigError(`${where(stray)}: the queue of ${source.url} is named with ${option}.`);

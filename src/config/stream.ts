@@ -13,8 +13,8 @@ import type { FolderSpec } from '../sources/files/options.js';
 import type { CommonSourceSpec } from '../sources/options.js';
 import { ownColumnName } from '../sources/options.js';
 import { NO_STEPS } from '../steps/spec.js';
-import { below, canonicalUrl } from '../storage/location.js';
-import { checkSettings, settingsOfOptions } from '../storage/settings.js';
+import { below, canonicalUrl, isSftp, splitBucket } from '../storage/location.js';
+import { checkSettings, settingsOfOptions, withFilesFrom } from '../storage/settings.js';
 import type { SourceSpec, StreamSpec, Trigger } from '../stream/spec.js';
 import { overwritesOf, resultSinks, takesSnapshots } from '../stream/spec.js';
 import { checkMerges, checkTogether } from './checks.js';
@@ -38,6 +38,9 @@ export interface StreamInput {
 
 /** These are keys of a stream in a config file, and options on the command line. */
 export const STREAM_KEYS = ['schema', 'metadataColumn', 'checkpointLocation', 'renamedFrom', 'allowOverlap'] as const;
+
+/** An upload over a network stalls for longer than a local write does. */
+const SFTP_SETTLE_TIME = 10_000;
 
 /** A stream of one source and one sink. */
 export function streamSpec(input: StreamInput, surroundings: Surroundings): StreamSpec {
@@ -85,6 +88,12 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
       : `${traits.isTable ? 'database' : sink.sink.format} sink`;
     throw new ConfigError(`${where('checkpointLocation')}: a ${kind} needs it: a folder or a bucket that lasts.`);
   }
+  for (const [key, place] of [
+    ['table', folder],
+    ['checkpointLocation', checkpoint],
+  ] as const)
+    if (place && isSftp(place.url))
+      throw new ConfigError(`${where(key)}: an SFTP server can only be a source, or its archive.`);
   if (metadataColumn !== undefined && !ownColumnName.safeParse(metadataColumn).success) {
     throw new ConfigError(`${where('metadataColumn')}: "${metadataColumn}" cannot be a column's name.`);
   }
@@ -195,15 +204,31 @@ function folderSpec(
   const { where } = surroundings;
   const optional = (key: string, text: string | undefined) =>
     text === undefined ? undefined : naming(where(key), () => locate(text, surroundings));
-  const { discovery, notifications, resourceTags, cleanup } = options;
+  const { notifications, resourceTags, cleanup } = options;
+  const isSlow = isSftp(root) && !('settleTime' in options.given);
+  const discovery = isSlow ? { ...options.discovery, settleTime: SFTP_SETTLE_TIME } : options.discovery;
   const destination = 'cleanSource.moveDestination';
   const archive = optional(destination, cleanup.cleanSource === 'MOVE' ? cleanup[destination] : undefined);
   const badRecords = optional('badRecordsPath', options.batches.badRecordsPath);
   const { url, settings } = locate(root, surroundings);
-  const source = { url, settings: { ...settings, ...settingsOfOptions(options.credentials) } };
+  const source = {
+    url,
+    settings: { ...settings, ...withFilesFrom(surroundings.baseDir, settingsOfOptions(options.credentials)) },
+  };
   naming(where('source'), () => checkSettings(url, source.settings));
   const queue = queueOf(source, options, where);
-  const own = { source, discovery, notifications, resourceTags, queue, cleanup, archive, badRecords };
+  // An archive on the source's own server needs no second login.
+  const isBeside = archive && isSftp(url) && splitBucket(archive.url).bucket === splitBucket(url).bucket;
+  const own = {
+    source,
+    discovery,
+    notifications,
+    resourceTags,
+    queue,
+    cleanup,
+    badRecords,
+    archive: isBeside ? { ...source, url: archive.url } : archive,
+  };
   return { ...common, ...own, kind: 'files', ownUrls: [], recordsEmptyFiles: false };
 }
 

@@ -18,17 +18,20 @@ const BY_EXTENSION = new Map<string, Format>(FORMATS.flatMap((format) => EXTENSI
 
 export const COMPRESSED = /\.(gz|gzip|zst|zstd|bz2|bzip2|deflate|snappy|sz)$/i;
 
+export const ENCRYPTED = /\.(pgp|gpg)$/i;
+
 /** Whether a file can be read from a line in its middle, as far as its name and the options tell. */
 export function isDivisible(name: string, { format, encoding, lineSep, recordsPath }: ReadingOptions): boolean {
   const named = formatOfName(name);
-  if (named === 'zip' || COMPRESSED.test(name) || encoding !== 'utf-8' || lineSep !== undefined) return false;
+  if (named === 'zip' || COMPRESSED.test(name) || ENCRYPTED.test(name) || encoding !== 'utf-8' || lineSep !== undefined)
+    return false;
   return (format ?? named) === 'csv' || ((format ?? named) === 'json' && !recordsPath);
 }
 
-/** The format that a file's name implies, looking past compression suffixes. An archive's members have their own. */
+/** The format that a file's name implies, looking past the suffixes of compression and encryption. An archive's members have their own. */
 export function formatOfName(name: string): Format | 'zip' | undefined {
-  if (/\.zip$/i.test(name)) return 'zip';
-  let plain = name;
+  let plain = name.replace(ENCRYPTED, '');
+  if (/\.zip$/i.test(plain)) return 'zip';
   while (COMPRESSED.test(plain)) plain = plain.replace(COMPRESSED, '');
   return BY_EXTENSION.get(/\.(\w+)$/.exec(plain)?.[1].toLowerCase() ?? '');
 }

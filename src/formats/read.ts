@@ -1,6 +1,7 @@
 import { Notation } from '../columns/notation.js';
 import { Rows } from '../columns/rows.js';
 import { FileError } from '../errors.js';
+import type { StorageSettings } from '../storage/settings.js';
 import { readArchive } from './archive.js';
 import { ByteSource } from './codecs/byte-source.js';
 import type { Chunks } from './codecs/codec.js';
@@ -8,7 +9,7 @@ import { ExpansionGuard } from './codecs/expansion.js';
 import type { ReadAgain } from './csv/body.js';
 import { readCsv } from './csv/read.js';
 import { codecOf, decompress, isZip, MAGIC_LENGTH, plainBytes } from './decompress.js';
-import { type Format, formatOfName } from './extensions.js';
+import { ENCRYPTED, type Format, formatOfName } from './extensions.js';
 import { checkIsData } from './header/foreign.js';
 import { readJson } from './json/read.js';
 import { readBinaryFile, readText } from './plain.js';
@@ -96,6 +97,15 @@ const READERS: Record<Format, Reader> = {
   binaryFile: readBinaryFile,
   ...TYPED_READERS,
 };
+
+/** As `readFile`, for a file in a source, which may be encrypted. With no key, `binaryFile` takes it as it is. */
+export function readStored(input: Input, rows: Rows, context: ReadContext, settings: StorageSettings): Promise<void> {
+  const isEncrypted =
+    ENCRYPTED.test(input.name) &&
+    (context.options.format !== 'binaryFile' || Object.keys(settings).some((it) => it.startsWith('pgp')));
+  if (!isEncrypted) return readFile(input, rows, context);
+  return import('./encrypted.js').then(({ readEncrypted }) => readEncrypted(input, rows, context, settings, readFile));
+}
 
 /** Adds a file's records to `rows`. A FileError is a verdict on the file; any other error is not. */
 export async function readFile(input: Input, rows: Rows, context: ReadContext): Promise<void> {

@@ -4,7 +4,7 @@ import { Rows } from '../columns/rows.js';
 import { FileError } from '../errors.js';
 import { notationsOf } from '../formats/notations.js';
 import { partitionsOf } from '../formats/partitions.js';
-import { readFile } from '../formats/read.js';
+import { readStored } from '../formats/read.js';
 import type { Input } from '../formats/reader.js';
 import { evolve } from '../schema/evolve.js';
 import { Findings, type Shape } from '../schema/shape.js';
@@ -173,10 +173,11 @@ class Attempt {
     const span = file.isDivisible || file.from ? { ...(file.range ?? all) } : undefined;
     const sums = new ChunkSums();
     const counted: Input['read'] = (range) => this.counted(read(range), sums, range?.start);
-    await readFile(
+    await readStored(
       { name: key, size: file.size, whole, read: whole ? read : counted, sampleBytes, span },
       rows,
       task.reading,
+      task.source.settings,
     ).catch((error) => {
       if (!(error instanceof Enough)) throw error;
       rows.truncate(0);

@@ -2,7 +2,7 @@ import type { SourceFile, Split } from './task.js';
 
 /** Opening a file costs about as much as reading this many bytes of it. */
 const FILE_COST = 16 << 10;
-const COMPRESSED = /\.(gz|gzip|zstd?|bz2|bzip2|deflate|snappy|sz|zip|parq(uet)?|avro|orc|xls[xm])$/i;
+const COMPRESSED = /\.(gz|gzip|zstd?|bz2|bzip2|deflate|snappy|sz|pgp|gpg|zip|parq(uet)?|avro|orc|xls[xm])$/i;
 const COMPRESSION_RATIO = 6;
 /** Below this, a second thread saves less than a second part costs every reader of the table. */
 const MIN_TASK_COST = 4 << 20;

@@ -2,7 +2,7 @@ import type { BatchEntry } from '../checkpoint/history.js';
 import { allowedPause, BUSY_LOOK, IDLE_LOOK, MONTH, PRICES, quietPause } from '../sources/files/listing/pace.js';
 import { SMALL_PAGES, TIMED_LOOK } from '../sources/files/listing/rhythm.js';
 import type { FolderSpec } from '../sources/files/options.js';
-import { isLocal, type Location } from '../storage/location.js';
+import { isLocal, isSftp, type Location } from '../storage/location.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { foldersOf, isStaged, needsOrder } from '../stream/spec.js';
 import { BILLED_FOLLOW_INTERVAL } from '../stream/steering.js';
@@ -31,7 +31,8 @@ export interface Bill {
 
 /** `files` is how many the sources hold, and `batches` are the latest. Null if the stream uses no object store. */
 export function estimateBill(spec: StreamSpec, files: number, batches: BatchEntry[]): Bill | null {
-  const isBilled = (location: Location | undefined) => location !== undefined && !isLocal(location.url);
+  const isBilled = (location: Location | undefined) =>
+    location !== undefined && !isLocal(location.url) && !isSftp(location.url);
   const folders = foldersOf(spec).filter(({ source }) => isBilled(source));
   const sinks = spec.sinks.filter(({ takes, table }) => takes === 'result' && isBilled(table)).length;
   const checkpoints = Number(isBilled(spec.checkpoint));

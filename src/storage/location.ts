@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { basename, dirname, join, posix, resolve, sep } from 'node:path';
 import { ConfigError } from '../errors.js';
 import type { StorageSettings } from './settings.js';
 
@@ -18,11 +18,13 @@ export function isLocal(url: string): boolean {
   return !SCHEME.test(url);
 }
 
+export const isSftp = (url: string) => url.startsWith('sftp://');
+
 export type Cloud = 'aws' | 'azure' | 'google';
 
 const CLOUDS: Record<string, Cloud> = { s3: 'aws', az: 'azure', abfss: 'azure', gs: 'google' };
 
-/** Of a canonical URL. Undefined on local disk. */
+/** Of a canonical URL. Undefined on local disk and for SFTP. */
 export function cloudOf(url: string): Cloud | undefined {
   return CLOUDS[SCHEME.exec(url)?.[1] ?? ''];
 }
@@ -54,9 +56,11 @@ export function canonicalUrl(text: string, baseDir: string): string {
     case 'wasb':
     case 'wasbs':
       return azureUrl(rest);
+    case 'sftp':
+      return sftpUrl(rest);
     default:
       throw new ConfigError(
-        `${scheme}:// locations are not supported; use a path, file://, s3://, gs://, az://, abfss:// or wasbs://`,
+        `${scheme}:// locations are not supported; use a path, file://, s3://, gs://, az://, abfss://, wasbs:// or sftp://`,
       );
   }
 }
@@ -64,6 +68,16 @@ export function canonicalUrl(text: string, baseDir: string): string {
 function bucketUrl(scheme: string, kind: string, rest: string): string {
   if (/^[\w.-]+(\/|$)/.test(rest)) return `${scheme}://${rest.replace(/\/+$/, '')}`;
   throw new ConfigError(`${kind} location is ${scheme}://bucket/path, with no credentials or port in it`);
+}
+
+function sftpUrl(rest: string): string {
+  const [, user, host, port = '22', path = ''] =
+    /^([^/:\s]+)@([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?(\/.*)?$/is.exec(rest) ?? [];
+  if (!user)
+    throw new ConfigError(
+      'an SFTP location is sftp://user@host/path, perhaps with a port, and with no password in it: give that as sftpPassword',
+    );
+  return `sftp://${user}@${host.toLowerCase()}${port === '22' ? '' : `:${port}`}${posix.normalize(`/${path}`).replace(/\/$/, '')}`;
 }
 
 const AZURE = /^([\w$-]+)(?:@([a-z0-9-]+)\.(?:blob|dfs)\.([a-z0-9.-]+))?(\/.*)?$/is;
@@ -94,7 +108,7 @@ function realPath(path: string): string {
 /** `scheme://bucket/prefix/` in parts. An Azure container is the bucket, and may come with its account and domain. */
 export function splitBucket(url: string): { bucket: string; prefix: string; account?: string; domain?: string } {
   const [authority, ...path] = url.replace(SCHEME, '').split('/');
-  const [, container, account, domain] = AZURE.exec(authority) ?? [];
+  const [, container, account, domain] = (!isSftp(url) && AZURE.exec(authority)) || [];
   const prefix = path.join('/');
   return account ? { bucket: container, prefix, account, domain } : { bucket: authority, prefix };
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { canonicalUrl, cloudOf, isLocal } from './location.js';
+import { canonicalUrl, cloudOf, isLocal, isSftp } from './location.js';
 import { jitteredBackoff, retrying } from './retry.js';
 import { type CallOptions, changedError, type ObjectInfo, type ObjectStore, StoreError } from './store.js';
 
@@ -67,7 +67,7 @@ async function copyOnServer(
 /** An object would pass for its own copy, and then be deleted. Links, and `az://` beside `abfss://`, can hide that. */
 function isOneObject(url: string, object: ObjectInfo, otherUrl: string, other: ObjectInfo): boolean {
   if (isLocal(url) && isLocal(otherUrl)) return canonicalUrl(url, '/') === canonicalUrl(otherUrl, '/');
-  return url === otherUrl || (cloudOf(url) === 'azure' && object.version === other.version);
+  return url === otherUrl || ((cloudOf(url) === 'azure' || isSftp(url)) && object.version === other.version);
 }
 
 async function digest(chunks: AsyncIterable<Uint8Array>): Promise<string> {

@@ -1,5 +1,5 @@
 import { LocalStore } from './local.js';
-import { cloudOf, type Location } from './location.js';
+import { cloudOf, isSftp, type Location } from './location.js';
 import { withCounts } from './requests.js';
 import { withRetries } from './retry.js';
 import type { ObjectStore } from './store.js';
@@ -31,7 +31,9 @@ export const freshStore: OpenStore = (location) =>
 async function connect(location: Location): Promise<ObjectStore> {
   switch (cloudOf(location.url)) {
     case undefined:
-      return new LocalStore(location.url);
+      return isSftp(location.url)
+        ? new (await import('./sftp/store.js')).SftpStore(location)
+        : new LocalStore(location.url);
     case 'aws':
       return new (await import('./s3.js')).S3Store(location);
     case 'azure':

@@ -1,7 +1,8 @@
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { ConfigError } from '../errors.js';
 import { flag } from '../option-values.js';
-import { type Cloud, cloudOf } from './location.js';
+import { type Cloud, cloudOf, isLocal, isSftp } from './location.js';
 
 const text = z.string().min(1);
 const httpUrl = z.url({ protocol: /^https?$/ });
@@ -58,7 +59,25 @@ const BY_CLOUD = {
   },
 } satisfies Record<Cloud, z.ZodRawShape>;
 
-const fields = z.strictObject({ ...ANY_CLOUD, ...BY_CLOUD.aws, ...BY_CLOUD.azure, ...BY_CLOUD.google }).partial();
+const SFTP = {
+  sftpPassword: text,
+  sftpKeyFile: text,
+  sftpPrivateKey: text,
+  sftpPassphrase: text,
+  /** Fingerprints or public keys. */
+  sftpHostKey: text.regex(
+    /SHA256:[\w+/]{43}|\bAAAA/,
+    'must be a fingerprint that starts with SHA256:, or a public key',
+  ),
+  sftpKnownHostsFile: text,
+};
+
+/** What decrypts the files of a source in any store. */
+const PGP = { pgpKeyFile: text, pgpPrivateKey: text, pgpPassphrase: text };
+
+const fields = z
+  .strictObject({ ...SFTP, ...PGP, ...ANY_CLOUD, ...BY_CLOUD.aws, ...BY_CLOUD.azure, ...BY_CLOUD.google })
+  .partial();
 
 export type StorageSettings = z.infer<typeof fields>;
 type Name = keyof StorageSettings;
@@ -88,6 +107,9 @@ const RIVALS: [Name, Name][] = [
   ['keyFile', 'privateKey'],
   ['accessToken', 'keyFile'],
   ['accessToken', 'privateKey'],
+  ['sftpKeyFile', 'sftpPrivateKey'],
+  ['sftpHostKey', 'sftpKnownHostsFile'],
+  ['pgpKeyFile', 'pgpPrivateKey'],
 ];
 
 function conflictsIn(settings: StorageSettings): string[] {
@@ -106,18 +128,29 @@ export const storageSettings = fields.superRefine((settings, context) => {
 /** Refuses settings that would have no effect at the canonical `url`, or that contradict each other once merged. */
 export function checkSettings(url: string, settings: StorageSettings): void {
   const cloud = cloudOf(url);
-  const known = cloud ? { ...ANY_CLOUD, ...BY_CLOUD[cloud] } : {};
+  const known = { ...(cloud ? { ...ANY_CLOUD, ...BY_CLOUD[cloud] } : isSftp(url) && SFTP), ...PGP };
   const strays = Object.entries(settings).filter(([name, value]) => value !== undefined && !(name in known));
   if (strays.length > 0) {
-    const choices = cloud ? `its settings are ${Object.keys(known).join(', ')}` : 'a local folder has no settings';
+    const choices = isLocal(url)
+      ? 'a local folder has no settings but those for PGP'
+      : `its settings are ${Object.keys(known).join(', ')}`;
     throw new ConfigError(`${strays.map(([name]) => name).join(', ')} cannot apply to ${url}; ${choices}`);
   }
   const conflicts = conflictsIn(settings);
   if (conflicts.length > 0) throw new ConfigError(`${url}: ${conflicts.join('; ')}`);
 }
 
-/** Auto Loader's credential options, as a zod shape. */
+/** With the files that they name found from `baseDir`. */
+export function withFilesFrom(baseDir: string, settings: StorageSettings): StorageSettings {
+  const entries = Object.entries(settings);
+  return Object.fromEntries(
+    entries.map(([name, it]) => [name, name.endsWith('File') ? resolve(baseDir, String(it)) : it]),
+  );
+}
+
+/** Auto Loader's credential options, and those for SFTP and PGP, as a zod shape. */
 export const credentialOptions = {
+  ...z.object({ ...SFTP, ...PGP }).partial().shape,
   awsAccessKey: fields.shape.accessKeyId,
   awsSecretKey: fields.shape.secretAccessKey,
   ...fields.pick({
@@ -157,4 +190,9 @@ export const SECRET_SETTINGS: readonly Name[] = [
   'clientSecret',
   'privateKey',
   'accessToken',
+  'sftpPassword',
+  'sftpPrivateKey',
+  'sftpPassphrase',
+  'pgpPrivateKey',
+  'pgpPassphrase',
 ];

@@ -18,12 +18,24 @@ export interface StoreTraits {
   showsPartialFiles: boolean;
   /** A file can be renamed, and keeps its version and its identity. */
   renamesFiles: boolean;
+  /** Its times are coarse, and come from a clock that may be hours off. */
+  hasOwnClock: boolean;
   /** Each request costs money, a page of a listing as much as a write. */
   billsRequests: boolean;
 }
 
-export const FILE_SYSTEM: StoreTraits = { showsPartialFiles: true, renamesFiles: true, billsRequests: false };
-export const OBJECT_STORE: StoreTraits = { showsPartialFiles: false, renamesFiles: false, billsRequests: true };
+export const FILE_SYSTEM: StoreTraits = {
+  showsPartialFiles: true,
+  renamesFiles: true,
+  hasOwnClock: false,
+  billsRequests: false,
+};
+export const OBJECT_STORE: StoreTraits = {
+  showsPartialFiles: false,
+  renamesFiles: false,
+  hasOwnClock: false,
+  billsRequests: true,
+};
 
 export interface CallOptions {
   /** Ends the call and its retries at once. It then fails with the signal's reason, not with a StoreError. */
@@ -35,6 +47,8 @@ export interface ListOptions extends CallOptions {
   pageSize?: number;
   /** Told of a folder that cannot be listed. Without it, such a folder fails the listing. */
   onUnreadable?: (error: StoreError) => void;
+  /** On a server with real folders, a root that is not there fails the listing. */
+  mustExist?: boolean;
   /** Where folders are real, told of each just before it is read. */
   onFolder?: (key: string) => void;
 }

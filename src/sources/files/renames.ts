@@ -7,6 +7,7 @@ import { folderOf } from '../../storage/location.js';
 import { compareAll } from './compare-all.js';
 import type { FolderContext } from './context.js';
 import { keyBelow } from './listing/finder.js';
+import { TwinChooser } from './twins.js';
 
 export interface Renames {
   /** For loaded files under new names, and for the paths that they have left. */
@@ -25,10 +26,13 @@ export async function findRenames(context: FolderContext, files: DueFile[]): Pro
   );
   if (renamable.length === 0 || journal.head.schema === null) return { records: [], stale: [] };
   const formerPaths = held.formerPaths(renamable);
-  const suspects = renamable.flatMap((file) => {
-    const from = formerPaths.get(file.path);
+  const chooser = new TwinChooser(context);
+  const found = await mapConcurrently(renamable, 16, async (file) => {
+    const paths = formerPaths.get(file.path) ?? [];
+    const from = paths.length > 1 ? await chooser.choose(file, paths) : paths[0];
     return from === undefined ? [] : { file, before: held.unchanged(from) };
   });
+  const suspects = found.flat();
   const verdicts = await mapConcurrently(suspects, 16, ({ file, before }) => isRenamed(context, file, before));
   const twins = suspects.flatMap(({ file }, at) => (verdicts[at] ? [] : file));
   const areThere = await mapConcurrently(twins, 16, (file) => isStillThere(context, file));

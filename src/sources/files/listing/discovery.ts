@@ -19,6 +19,9 @@ import { type Changes, FolderWatch } from './watch-folder.js';
 
 /** A listing looks out for this many files that wait or have failed. Others are found gone in their turn. */
 const FILES_MISSED = 20_000;
+/** More than any mistake of time zone. */
+const CLOCK_DOUBT = 86_400_000;
+
 export interface Sightings extends Pick<FileIndex, 'offer' | 'withdraw' | 'hasten' | 'forget'> {
   unsettled(limit: number): string[];
 }
@@ -77,7 +80,7 @@ export async function* listSource(
 ): AsyncIterable<ObjectInfo[]> {
   checkSourceExists(spec, store);
   const onUnreadable = (error: Error) => onWarning(`${clauseOf(error)}. Nothing is loaded from there.`);
-  for await (const page of listInParallel(store, prefix, { onUnreadable, ...options }))
+  for await (const page of listInParallel(store, prefix, { onUnreadable, mustExist: !spec.allotment, ...options }))
     yield page.filter(({ key }) => key !== '' && isInAllotment(spec, key));
 }
 
@@ -258,7 +261,10 @@ export class Discovery {
   private sight(file: ObjectInfo): Sighting {
     const { key: path, size, modified, version, identity } = file;
     // A time in the future, from a clock that is off, counts from now.
-    const readyAt = this.settleTime > 0 ? Math.min(modified, Date.now()) + this.settleTime : 0;
+    const now = Date.now();
+    // Where the clock cannot be trusted, a version counts from when it was first seen, which is the time that the index keeps.
+    const since = this.store.traits.hasOwnClock && modified > now - CLOCK_DOUBT ? now : Math.min(modified, now);
+    const readyAt = this.settleTime > 0 ? since + this.settleTime : 0;
     return { path, size, modified, version, identity, skip: this.filter(file), readyAt };
   }
 
