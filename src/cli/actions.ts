@@ -1,9 +1,9 @@
 import { retryFiles, setPaused } from '../stream/actions.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { located } from './explain.js';
 import { rejectedText } from './summary.js';
 import { forEachStream, type Target } from './targets.js';
-import { count } from './text.js';
 
 export function pause(target: Target, paused: boolean): Promise<number> {
   return forEachStream(target, {

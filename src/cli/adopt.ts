@@ -5,9 +5,10 @@ import type { Mapping } from '../operations/adoption/spellings.js';
 import { LINEAGE_COLUMNS } from '../sinks/output.js';
 import { isLake } from '../sinks/registry.js';
 import type { Inspection } from '../stream/inspect.js';
+import { count } from '../words.js';
 import { checkOneStream } from './one-stream.js';
 import { forEachStream, type Target } from './targets.js';
-import { count, warn } from './text.js';
+import { warn } from './text.js';
 
 interface AdoptFlags extends Target, Pick<AdoptionRequest, 'trust' | 'dryRun'> {
   from?: string;

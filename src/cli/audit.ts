@@ -1,9 +1,9 @@
 import { ConfigError } from '../errors.js';
 import { type Audit, audit as auditStream } from '../operations/audit.js';
 import { interval } from '../option-values.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { forEachStream, type Target } from './targets.js';
-import { count } from './text.js';
 
 const FINDINGS_SHOWN = 100;
 

@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { type Explanation, explain as explainFile } from '../operations/explain.js';
 import { canonicalUrl, isLocal } from '../storage/location.js';
 import type { Inspection } from '../stream/inspect.js';
+import { count } from '../words.js';
 import { forEachStream, type Target } from './targets.js';
-import { count, warn } from './text.js';
+import { warn } from './text.js';
 
 export function explain(path: string, target: Target): Promise<number> {
   return forEachStream(target, {

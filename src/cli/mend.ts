@@ -12,12 +12,13 @@ import { type Suggestion, suggest, textOptions } from '../operations/suggest.js'
 import type { AlterRequest } from '../schema/alter-plan.js';
 import { parseHints, parsePath } from '../schema/ddl.js';
 import { openStore } from '../storage/open.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { located } from './explain.js';
 import { configuredStreams, optionsOf, specOf } from './flags.js';
 import { checkOneStream } from './one-stream.js';
 import { forEachStream, isConfig, type Target } from './targets.js';
-import { count, print, printable } from './text.js';
+import { print, printable } from './text.js';
 
 /** Those that say how text is written. */
 const TEXT_OPTIONS =

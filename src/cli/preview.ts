@@ -19,10 +19,11 @@ import { transformOf } from '../steps/spec.js';
 import { openStore } from '../storage/open.js';
 import type { ObjectStore } from '../storage/store.js';
 import type { StreamSpec } from '../stream/spec.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { COMMAND_LINE, configuredStreams, type StreamFlags, specOf } from './flags.js';
 import { isConfig } from './targets.js';
-import { count, print, printable, printTable } from './text.js';
+import { print, printable, printTable } from './text.js';
 
 const MAX_LISTED = 20;
 

@@ -9,11 +9,12 @@ import type { Inspection } from '../stream/inspect.js';
 import { Rejections } from '../stream/rejections.js';
 import { overwritesOf } from '../stream/spec.js';
 import { runStream } from '../stream/stream.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { located } from './explain.js';
 import { checkOneStream } from './one-stream.js';
 import { forEachStream, type Target } from './targets.js';
-import { count, warn } from './text.js';
+import { warn } from './text.js';
 
 const TIMES = ['modifiedAfter', 'modifiedBefore', 'loadedAfter', 'loadedBefore'] as const;
 const FILES_SHOWN = 100;

@@ -2,7 +2,8 @@ import type { StreamStatus } from '../daemon/status.js';
 import { isDatabaseUrl } from '../databases/address.js';
 import { clauseOf, messageOf } from '../errors.js';
 import type { StreamEvent, UpkeepReport } from '../events.js';
-import { count, megabytes } from './text.js';
+import { count } from '../words.js';
+import { megabytes } from './text.js';
 
 /** Shows on stderr what is going on. */
 export interface Reporter {

@@ -4,10 +4,11 @@ import { isDatabaseUrl } from '../databases/address.js';
 import { describeBill } from '../operations/bill.js';
 import { type Overview, overview } from '../operations/overview.js';
 import type { StreamSpec } from '../stream/spec.js';
+import { count } from '../words.js';
 import { Exit } from './exit.js';
 import { rejectedText } from './summary.js';
 import { forEachStream, type Target } from './targets.js';
-import { ago, count, megabytes, warn } from './text.js';
+import { ago, megabytes, warn } from './text.js';
 
 const HEADLINES = {
   new: 'Not run yet',

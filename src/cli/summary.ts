@@ -1,6 +1,7 @@
 import type { StreamStatus } from '../daemon/status.js';
 import { isDatabaseUrl } from '../databases/address.js';
-import { count, megabytes, print } from './text.js';
+import { count } from '../words.js';
+import { megabytes, print } from './text.js';
 
 const COUNTS = [
   'batches',

@@ -1,7 +1,8 @@
 import type { StreamStatus } from '../daemon/status.js';
 import type { StreamEvent } from '../events.js';
+import { count } from '../words.js';
 import { describeEvent, type Reporter } from './reporter.js';
-import { count, megabytes, printable } from './text.js';
+import { megabytes, printable } from './text.js';
 
 const BAR_WIDTH = 24;
 const PREFIXES = { info: '', warn: 'warning: ', error: 'error: ' };

@@ -6,8 +6,6 @@ export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
-export { count };
-
 export function megabytes(bytes: number): string {
   return (bytes / 1e6).toFixed(bytes < 1e5 ? 3 : 1);
 }

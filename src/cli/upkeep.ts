@@ -8,12 +8,13 @@ import { isLake, lakeFormat, lakeFormatAt } from '../sinks/registry.js';
 import type { Location } from '../storage/location.js';
 import { openStore } from '../storage/open.js';
 import type { ObjectStore } from '../storage/store.js';
+import { count } from '../words.js';
 import { Exit, exitStatusOf } from './exit.js';
 import { COMMAND_LINE, configuredStreams, type StreamFlags } from './flags.js';
 import type { NamedTable } from './lake-tables.js';
 import { tableAt } from './lake-tables.js';
 import { isConfig } from './targets.js';
-import { count, megabytes, print, printable } from './text.js';
+import { megabytes, print, printable } from './text.js';
 
 interface Flags extends StreamFlags {
   json?: boolean;

@@ -64,7 +64,12 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   const { root, pattern } = read
     ? { root: read.url, pattern: undefined }
     : at('source', () => splitSource(input.source, baseDir));
-  checkFilled(input, pattern, where);
+  // A database source's dbtable may be a query, with braces of its own.
+  checkFilled(
+    { ...input, options: input.options.filter((it) => !isFromDatabase || !forSource.includes(it)) },
+    pattern,
+    where,
+  );
   const rescuedColumn = options.schema.rescuedDataColumn ?? '_rescued_data';
   const evolutionMode = options.schema.schemaEvolutionMode ?? (schema === undefined ? 'addNewColumns' : 'rescue');
   const widensTypes = evolutionMode === 'addNewColumnsWithTypeWidening';

@@ -9,7 +9,7 @@ import {
   placeholdersIn,
   type Sorting,
 } from '../sources/files/listing/allotment.js';
-import { escapeGlob } from '../sources/files/listing/glob.js';
+import { escapeGlob, GLOB_CHARACTER } from '../sources/files/listing/glob.js';
 import type { FolderSpec } from '../sources/files/options.js';
 import { canonicalUrl, isLocal, type Location } from '../storage/location.js';
 import { foldersOf, resultSinks, type StreamSpec } from '../stream/spec.js';
@@ -152,12 +152,9 @@ export class Template {
       throw new ConfigError(`A table's name needs a Latin letter or a digit, and has up to ${MAX_NAME} characters.`);
 
     const filled = pattern.replace(PLACEHOLDER, (_, name) => escapeGlob(values[names.indexOf(name)]));
-    // A file's name stays a glob, as the file may not be there to show that it is no folder.
-    const source =
-      sorting.root +
-      (endsInFolder(pattern)
-        ? filled
-        : filled.replace(/(?<=\w)\.(?=\w+$)/, (dot) => (/[*?[{\\][^/]*$/.test(filled) ? dot : '\\.')));
+    // A file's name is made a glob, as the file may not be there to show that it is no folder.
+    const isPlainFile = !endsInFolder(pattern) && !GLOB_CHARACTER.test(filled);
+    const source = sorting.root + (isPlainFile ? filled.replace(/\.(?=[^./]*$)/, '\\.') : filled);
     const override = this.overrideOf(values);
     const spec = input.build({ name: [input.name, ...clean].join('.'), source, override, fill: this.filler(clean) });
     const [own] = foldersOf(spec);

@@ -16,10 +16,6 @@ export interface FleetListener {
   warn(message: string): void;
 }
 
-/** A renaming that is done is no reason to start again. */
-const isSame = (a: StreamSpec, b: StreamSpec) =>
-  isDeepStrictEqual({ ...a, renamedFrom: '' }, { ...b, renamedFrom: '' });
-
 /** All the streams of a process, which change with its config and with its templates' folders. */
 export class Fleet {
   /** It is changed in place, so whoever holds it sees today's streams. */
@@ -29,6 +25,7 @@ export class Fleet {
   isConfigRefused = false;
   private readonly units = new Map<string, { spec: StreamSpec; unit: StreamHandle | Family }>();
   private readonly home: Home;
+  private starting: Promise<void> | undefined;
 
   constructor(
     plan: Plan,
@@ -60,7 +57,8 @@ export class Fleet {
   /** Until all streams have ended. */
   async run(): Promise<void> {
     const { runner } = this.home;
-    await runner.start([...this.units.values()].map(({ unit }) => unit));
+    this.starting = runner.start([...this.units.values()].map(({ unit }) => unit));
+    await this.starting;
     await runner.ended();
   }
 
@@ -72,12 +70,13 @@ export class Fleet {
   }
 
   private async apply(plan: Plan): Promise<Changes> {
+    await this.starting;
     const { units, home } = this;
     const wanted = new Map([...plan.streams, ...plan.templates.map(({ whole }) => whole)].map((it) => [it.name, it]));
     const sortingOf = (name: string) => plan.templates.find((it) => it.name === name)?.sorting;
     const outdated = [...units].filter(([name, { spec, unit }]) => {
       const [next, sorting] = [wanted.get(name), unit instanceof Family ? unit.template.sorting : undefined];
-      return !next || !isSame(spec, next) || !isDeepStrictEqual(sorting, sortingOf(name));
+      return !next || !isDeepStrictEqual(spec, next) || !isDeepStrictEqual(sorting, sortingOf(name));
     });
     // All of them first, as a stream that starts may carry on one that stops.
     await home.runner.stop(outdated.map(([, { unit }]) => unit));

@@ -82,12 +82,15 @@ test('streams are added, changed and removed, a bad config is not taken, and the
   expect((await it.run.ended).status).toBe(0);
 });
 
-test('the only stream can be renamed while the daemon runs', async () => {
+test('the only stream can be renamed while the daemon runs, also at the second try', async () => {
   const it = await daemonOf({ 'in/a/1.json': row(1) }, { a: stream('a') });
   await it.loaded('a', 1);
+  it.mount({ b: stream('a') });
+  it.run.child.kill('SIGHUP');
+  await expect.poll(() => it.logged('error', 'b').length).toBeGreaterThan(0);
   it.mount({ b: stream('a', { renamedFrom: 'a' }) });
   it.run.child.kill('SIGHUP');
-  await it.changes(1);
+  expect((await it.changes(2)).changed).toEqual(['b']);
   it.write({ 'in/a/2.json': row(2) });
   await it.loaded('b', 1);
   expect(await it.ids('a')).toEqual([1, 2]);

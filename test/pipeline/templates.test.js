@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { mapConcurrently } from '../../src/concurrency.js';
+import { readConfig } from '../../src/config/file.js';
 import { command, ids, json, project } from './project.js';
 
 const inTurn = (items, call) => mapConcurrently(items, 1, call);
@@ -189,4 +190,13 @@ test('a folder of config files, with defaults for all streams', async () => {
   expect((await run()).text).toContain('0.yaml: defaults.options.maxFilesPerTrigger, for the stream a');
   write('c.yaml', { streams: { b: stream('in/b', 'b') } });
   expect((await run()).text).toMatch(/c\.yaml: streams\.b: .*b\.yml has it too/);
+});
+
+test("braces in a database source's query are no names", () => {
+  const dbtable = "(select * from t where tags @> '{new}') t";
+  const it = project(
+    {},
+    { source: { url: 'postgres://u@127.0.0.1/d', dbtable }, options: { inferColumnTypes: undefined } },
+  );
+  expect(readConfig(it.config).streams[0].sources[0].database.dbtable).toBe(dbtable);
 });

@@ -9,6 +9,7 @@ import type { Rejection } from './rejected-rows.js';
 import type { SnapshotKeys } from './snapshot.js';
 import { appendOf, castOf, namesOf, type Route, STAGE } from './statements.js';
 import type { Target } from './targets.js';
+import { wholeText } from './text-rows.js';
 
 const PROBE = '_longshore_probe';
 /** Rows that were refused together are tried again in this many pieces. */
@@ -161,9 +162,7 @@ export class PartLoader {
   private async storeAlone(n: number, reason: string, mayRescue = true): Promise<void> {
     const { routes, connection } = this;
     const { dialect } = connection;
-    // MySQL prints a FLOAT with six digits, and a DOUBLE with all that it needs.
-    const whole = ({ from, staged }: Route) => (from.type.kind === 'float' ? `(${staged} * 1e0)` : staged);
-    const list = routes.map((it) => `${dialect.asText(whole(it), it.from.type)} as ${it.staged}`);
+    const list = routes.map(({ from, staged }) => `${wholeText(dialect, staged, from.type)} as ${staged}`);
     const [row] = await connection.rows(`select ${list.join(', ')} from ${STAGE} where n = ${n}`);
     const file = this.fileOf(this.indexOf(n));
     const rescued = routes.find(({ from }) => from.role === 'rescued');

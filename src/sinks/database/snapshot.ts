@@ -1,5 +1,6 @@
 import type { Connection } from '../../databases/connection.js';
 import type { SqlColumn } from '../../databases/dialect.js';
+import { columnName as lakeColumnName } from '../../schema/names.js';
 import { END_COLUMN, type MergeSpec, START_COLUMN } from '../merge/options.js';
 import type { Shortfall } from '../sink.js';
 import { castOf, type Route, STAGE } from './statements.js';
@@ -23,8 +24,7 @@ export class SnapshotKeys {
     private readonly merge: MergeSpec,
   ) {
     const { dialect } = connection;
-    const spellings = (name: string) =>
-      [name, name.replace(/[ ,;{}()=]/g, '_')].map((it) => columnName(it, dialect).toLowerCase());
+    const spellings = (name: string) => [name, lakeColumnName(name)].map((it) => columnName(it, dialect).toLowerCase());
     const named = (name: string) =>
       existing.filter((it) => spellings(name).includes(it.name.toLowerCase())).slice(0, 1);
     const keys = merge.keys.flatMap(named);

@@ -1,6 +1,7 @@
 import { Column } from '../../columns/column.js';
 import type { Dialect, SqlColumn, TableFacts } from '../../databases/dialect.js';
 import { type Leftover, ValueMover } from '../../loading/mending/value-mover.js';
+import type { DataType } from '../../schema/data-type.js';
 import { type Field, findField, innerTypes, mapFields, sourceName, struct } from '../../schema/data-type.js';
 import { ORDER_COLUMN } from '../merge/options.js';
 
@@ -17,10 +18,12 @@ export function fieldsOf({ columns }: TableFacts, known: Field[]): Field[] {
     });
 }
 
-export function textOf(column: SqlColumn, dialect: Dialect, table = ''): string {
-  const name = table + dialect.quote(column.name);
-  // MySQL prints a FLOAT with six digits, and a DOUBLE with all that it needs.
-  return dialect.asText(column.type.kind === 'float' && dialect.commitsDdl ? `(${name} * 1e0)` : name, column.type);
+export const textOf = (column: SqlColumn, dialect: Dialect, table = '') =>
+  wholeText(dialect, table + dialect.quote(column.name), column.type);
+
+/** MySQL prints a FLOAT with six digits, and a DOUBLE with all that it needs. */
+export function wholeText(dialect: Dialect, expression: string, type: DataType): string {
+  return dialect.asText(type.kind === 'float' && dialect.commitsDdl ? `(${expression} * 1e0)` : expression, type);
 }
 
 /** `onLeftover` is told of what a field's type cannot hold, such as an infinite date. */

@@ -3,6 +3,7 @@ import type { Connection } from '../../databases/connection.js';
 import type { SqlColumn } from '../../databases/dialect.js';
 import { PLACEHOLDER } from '../merge/options.js';
 import type { Slot, Workspace } from '../merge/workspace.js';
+import { wholeText } from './text-rows.js';
 
 const ROWS_A_STATEMENT = 5000;
 const ID: SqlColumn = { name: 'id', sql: 'bigint', type: { kind: 'long' } };
@@ -50,9 +51,7 @@ export class ServerWorkspace implements Workspace {
   }
 
   text(expression: string, { field: { type } }: Slot): string {
-    const { asText, commitsDdl } = this.connection.dialect;
-    // MySQL prints a FLOAT with six digits, and a DOUBLE with all that it needs.
-    return asText(type.kind === 'float' && commitsDdl ? `(${expression} * 1e0)` : expression, type);
+    return wholeText(this.connection.dialect, expression, type);
   }
 
   isPlaceholder(expression: string, slot: Slot): string {
