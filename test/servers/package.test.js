@@ -13,7 +13,12 @@ const run = async (cwd, command, ...args) => (await promisify(execFile)(command,
 let project;
 beforeAll(async () => {
   project = scratch();
-  writeFiles(project, { 'package.json': '{"type":"module"}', 'landing/a.csv': 'id\n1\n2\n' });
+  // ssh2's optional addons take a minute to compile.
+  const allowScripts = { ssh2: false, 'cpu-features': false };
+  writeFiles(project, {
+    'package.json': JSON.stringify({ type: 'module', allowScripts }),
+    'landing/a.csv': 'id\n1\n2\n',
+  });
   await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', `git+file://${resolve('.')}`);
 }, 480_000);
 
