@@ -1,5 +1,5 @@
 {{- define "longshore.config" -}}
-{{- $config := pick .Values "workers" "storage" "streams" }}
+{{- $config := pick .Values "workers" "storage" "defaults" "streams" }}
 {{- with .Values.alerts }}{{ $_ := set $config "alerts" . }}{{ end }}
 {{- if eq .Values.mode "deployment" }}
 {{- $_ := set $config "http" (dict "host" "${LONGSHORE_HTTP_HOST:-0.0.0.0}" "port" "${LONGSHORE_HTTP_PORT}" "token" "${LONGSHORE_TOKEN}") }}
@@ -38,6 +38,7 @@
 {{- with (.Values.alerts).webhook }}
 {{- if not (contains "${" .) }}{{ fail "alerts.webhook is a secret. Write it as ${VARIABLE}, and set that from a Secret in env." }}{{ end }}
 {{- end }}
+{{- include "longshore.refuseSecrets" (dict "where" "defaults" "settings" (omit (.Values.defaults | default dict) "expectations" "transform")) }}
 {{- range $name, $stream := .Values.streams }}
 {{- include "longshore.refuseSecrets" (dict "where" (print "streams." $name) "settings" (omit $stream "expectations" "transform")) }}
 {{- end }}

@@ -166,6 +166,7 @@ test.each([
   ['existing account', { serviceAccount: { existingName: 'ours', annotations: { a: 'b' } } }],
   ['alerts.webhook is a secret', { alerts: { webhook: 'https://hooks.example/plain' } }],
   ['awsSecretKey is a secret', withOrders({ options: { 'cloudFiles.awsSecretKey': 'plain' } })],
+  ['catalog.token is a secret', { defaults: { sink: { catalog: { token: 'plain' } } } }],
   ...SECRET_SETTINGS.map((name) => [`${name} is a secret`, { storage: { 's3://lake': { [name]: 'plain' } } }]),
 ])('bad values are refused: %s', (message, values) => {
   const { status, stderr } = tool('helm', templateArgs({ ...LEAST, ...values }));
@@ -179,6 +180,13 @@ test('a stream may use databases, file sinks and steps, and every key of the con
   const streams = {
     in: { source: 's3://a', checkpointLocation: 's3://c', sink: { url, dbtable: 't', mode: 'upsert', keys: ['id'] } },
     out: { source: { url, dbtable: 't' }, options: { columns: ['id'] }, sink: { format: 'parquet', path: 's3://b' } },
+    many: {
+      source: 's3://a/{table}',
+      checkpointLocation: 's3://c',
+      sink: { format: 'iceberg', table: 'shop.{table}', catalog: { type: 'glue' } },
+      lookups: { countries: 's3://a/countries.csv' },
+      overrides: { scratch: 'none' },
+    },
     both: {
       sources: { a: 's3://a', b: { url: 's3://b', format: 'csv' } },
       transform: 'select * from batch',
@@ -188,10 +196,13 @@ test('a stream may use databases, file sinks and steps, and every key of the con
       rescued: 'drop',
     },
   };
+  const defaults = { expectEvery: '1 day' };
   const { definitions } = JSON.parse(readFileSync(`${CHART}/values.schema.json`));
-  expect(Object.keys(definitions.stream.properties).sort()).toEqual(Object.keys(stream.shape).sort());
+  expect(Object.keys(definitions.stream.properties).sort()).toEqual(
+    [...Object.keys(stream.shape), 'overrides', 'maxTables'].sort(),
+  );
   // biome-ignore lint/suspicious/noTemplateCurlyInString: the config file's variable
   const alerts = { webhook: '${SLACK_WEBHOOK}' };
-  const config = parse(render({ ...LEAST, streams, alerts })('ConfigMap').data['config.yaml']);
-  expect([config.streams, config.alerts]).toEqual([streams, alerts]);
+  const config = parse(render({ ...LEAST, streams, alerts, defaults })('ConfigMap').data['config.yaml']);
+  expect([config.streams, config.alerts, config.defaults]).toEqual([streams, alerts, defaults]);
 });

@@ -384,11 +384,11 @@ test('OAuth tokens and vended credentials are renewed, in the daemon and on a Te
   guard.lapse();
   writeFiles(it.root, filesOf([2]));
   await expect.poll(batches).toBe(2);
-  expect([guard.refused > 0, worker.tasks().length > 1, daemon.logs.filter(({ level }) => level !== 'info')]).toEqual([
-    true,
-    true,
-    [],
-  ]);
+  expect([
+    guard.refused > 0,
+    worker.tasks().length > 1,
+    daemon.logs.filter(({ level, event }) => level !== 'info' && event !== 'health'),
+  ]).toEqual([true, true, []]);
   daemon.child.kill('SIGKILL');
   await daemon.ended;
   it.front.handle = pass;

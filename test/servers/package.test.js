@@ -19,7 +19,7 @@ beforeAll(async () => {
     'package.json': JSON.stringify({ type: 'module', allowScripts }),
     'landing/a.csv': 'id\n1\n2\n',
   });
-  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', `git+file://${resolve('.')}`);
+  await run(project, 'npm', 'install', '--no-audit', '--no-fund', `git+file://${resolve('.')}`);
 }, 480_000);
 
 const longshore = (project, ...args) => run(project, 'node_modules/.bin/longshore', ...args);
