@@ -23,6 +23,8 @@ image:
 #     checkpointLocation: s3://lake/_checkpoints/orders
 streams: {}
 storage: {}
+# Keys for all streams. Here each stream still names its own source and sink.
+defaults: {}
 # As in the config file, such as { webhook: "${SLACK_WEBHOOK}" }.
 alerts: {}
 # Each worker thread wants a core and 256 MiB. Left to itself, the daemon would count the node's cores.
