@@ -29,7 +29,7 @@ async function race(args, step, meeting) {
   first.child.kill('SIGCONT');
   const runs = await Promise.all([first.ended, second.ended]);
   expect(
-    runs.map(({ status }) => status),
+    runs.map(({ status, signal }) => signal ?? status),
     first.stderr + second.stderr,
   ).toEqual([0, 0]);
 }
