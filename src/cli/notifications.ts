@@ -1,5 +1,5 @@
 import { QUEUE_OPTIONS } from '../config/notifications.js';
-import { commonFolder, STAND_IN } from '../config/template.js';
+import { commonFolder, STAND_IN, specsOf } from '../config/template.js';
 import { ConfigError } from '../errors.js';
 import { cleanupOptions } from '../sources/files/clean-source.js';
 import { notificationOptions } from '../sources/files/notifications/options.js';
@@ -22,7 +22,7 @@ interface ProvisionFlags {
 export async function provision(action: 'setup' | 'teardown', path: string, flags: ProvisionFlags): Promise<void> {
   const config = await configOf(path, flags);
   // A template's tables share one queue.
-  const all = [...config.streams, ...config.templates.map(({ whole }) => whole)];
+  const all = specsOf(config);
   const streams = all.filter(({ name }) => (flags.name ?? name) === name).flatMap(targetsOf);
   if (streams.length === 0) throw new ConfigError(`--name: ${path} has no stream "${flags.name}".`);
   if (flags.printPolicy) return print(`${JSON.stringify(streams.map(policiesOf), null, 2).replace(STAND_IN, '*')}\n`);

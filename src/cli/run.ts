@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Config } from '../config/file.js';
+import { specsOf } from '../config/template.js';
 import type { Fleet } from '../daemon/fleet.js';
 import { checkEventsCanArrive } from '../daemon/run-streams.js';
 import { ConfigError } from '../errors.js';
@@ -13,7 +14,7 @@ import { runsForever } from '../stream/spec.js';
 import { programsOf } from '../stream/stream.js';
 import { LiveConfig } from './live-config.js';
 import type { Reporter } from './reporter.js';
-import { runSession, specsOf } from './session.js';
+import { runSession } from './session.js';
 
 interface RunFlags extends Overrides {
   once?: boolean;

@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import type { Config } from '../config/file.js';
 import type { Plan } from '../config/template.js';
+import { specsOf } from '../config/template.js';
 import { Fleet } from '../daemon/fleet.js';
 import { checkEventsCanArrive } from '../daemon/run-streams.js';
 import type { StreamStatus } from '../daemon/status.js';
@@ -31,8 +32,6 @@ interface Session extends Pick<Supervision, 'executor' | 'overrides' | 'isFatal'
   /** Runs beside the streams until `signal` aborts, and may change them. */
   steer?(fleet: Fleet, reporter: Reporter, signal: AbortSignal): Promise<void>;
 }
-
-export const specsOf = ({ streams, templates }: Plan) => [...streams, ...templates.map(({ whole }) => whole)];
 
 /** Runs streams to their end or to a signal, prints the summary, and returns the exit status. */
 export async function runSession(plan: Plan, session: Session): Promise<number> {

@@ -14,7 +14,7 @@ import { isSection, layered, sets } from './defaults.js';
 import type { Places } from './locations.js';
 import { parseKeys, section } from './sections.js';
 import type { Plan } from './template.js';
-import { Template } from './template.js';
+import { specsOf, Template } from './template.js';
 import { parseSection } from './template-section.js';
 import type { ConfigText } from './yaml.js';
 import { configTexts, parseYaml } from './yaml.js';
@@ -135,7 +135,7 @@ function joined(path: string, texts: ConfigText[]) {
 }
 
 function checkApart({ streams, templates }: Plan, where: (name: string) => string): void {
-  const all = [...streams, ...templates.map(({ whole }) => whole)];
+  const all = specsOf({ streams, templates });
   const checkpoints = new Set<string>();
   for (const { name, checkpoint } of all) {
     if (checkpoints.has(checkpoint.url))

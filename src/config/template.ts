@@ -187,6 +187,9 @@ export interface Plan {
   templates: Template[];
 }
 
+/** Each template counts as one stream of all its files. */
+export const specsOf = ({ streams, templates }: Plan) => [...streams, ...templates.map(({ whole }) => whole)];
+
 /** Whether the source has a name in braces that one of the `values` takes up. */
 export function isTemplate(source: string, values: [string, string][]): boolean {
   const names = isDatabaseUrl(source) ? [] : placeholdersIn(source);

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Plan } from '../config/template.js';
+import { specsOf } from '../config/template.js';
 import type { StreamEvent } from '../events.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { Family, type Home } from './family.js';
@@ -72,7 +73,7 @@ export class Fleet {
   private async apply(plan: Plan): Promise<Changes> {
     await this.starting;
     const { units, home } = this;
-    const wanted = new Map([...plan.streams, ...plan.templates.map(({ whole }) => whole)].map((it) => [it.name, it]));
+    const wanted = new Map(specsOf(plan).map((it) => [it.name, it]));
     const sortingOf = (name: string) => plan.templates.find((it) => it.name === name)?.sorting;
     const outdated = [...units].filter(([name, { spec, unit }]) => {
       const [next, sorting] = [wanted.get(name), unit instanceof Family ? unit.template.sorting : undefined];

@@ -1,4 +1,4 @@
-import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { sleepUntil } from '../concurrency.js';
 import { runStreams } from '../daemon/run-streams.js';
 import type { StreamHandle } from '../daemon/stream-handle.js';
@@ -10,19 +10,18 @@ import type { Progress, QueryEvents, StreamingQuery } from './streaming-query.js
 
 const LISTING_PAUSE = 1000;
 
-/** How every way in runs its streams. They stop together, and have ended once `release` has. */
-export function startQueries(
-  handles: StreamHandle[],
+/** Runs one stream for a program. It has ended once `release` has. */
+export function startQuery(
+  handle: StreamHandle,
   supervision: Omit<Supervision, 'signal'>,
-  stop = new AbortController(),
-  release = async () => {},
-): Query[] {
-  setMaxListeners(0, stop.signal);
+  release: () => Promise<void>,
+): Query {
+  const stop = new AbortController();
   // Not before the caller has had a turn to add its listeners.
   const running = Promise.resolve()
-    .then(() => runStreams(handles, { ...supervision, signal: stop.signal }))
+    .then(() => runStreams([handle], { ...supervision, signal: stop.signal }))
     .finally(release);
-  return handles.map((handle) => new Query(handle, stop, running));
+  return new Query(handle, stop, running);
 }
 
 export class Query implements StreamingQuery {

@@ -7,7 +7,7 @@ import { defaultWorkerCount, ThreadExecutor } from '../executors/threads.js';
 import { type BatchHandler, CallbackError } from '../sinks/callback/options.js';
 import { openStore } from '../storage/open.js';
 import { millisecondsOf } from './duration.js';
-import { startQueries } from './query.js';
+import { startQuery } from './query.js';
 import type { QueryEvents, StreamingQuery } from './streaming-query.js';
 
 type Mapping = Record<string, unknown>;
@@ -38,17 +38,12 @@ export function startPlan(plan: Plan, target: string | Record<string, Mapping> |
   shared.users++;
   const handle = new StreamHandle(spec, openStore, () => {});
   const isFatal = (error: unknown) => [Refusal, ConfigError, CallbackError].some((kind) => error instanceof kind);
-  const [query] = startQueries(
-    [handle],
-    { executor: shared.executor, openStore, overrides: {}, isFatal },
-    undefined,
-    async () => {
-      handle.close();
-      if (--shared.users > 0) return;
-      pool = undefined;
-      await shared.executor.close();
-    },
-  );
+  const query = startQuery(handle, { executor: shared.executor, openStore, overrides: {}, isFatal }, async () => {
+    handle.close();
+    if (--shared.users > 0) return;
+    pool = undefined;
+    await shared.executor.close();
+  });
   query.onUnheard = (name, event) => warnOf(spec.name, name, event);
   return query;
 }
