@@ -27,6 +27,8 @@ export interface Spelling {
 export function causeOf(column: Column, value: unknown, { notation, isUntyped }: Spelling): string {
   const other = 'it is of another type. Correct the files, or change the column to STRING';
   if (column.kind === 'string') return 'it is not valid Unicode. Correct the files, or change the column to BINARY';
+  if (column.kind === 'variant')
+    return 'a key is repeated, text is not valid Unicode, or a number has over 38 digits or is in doubt. Correct the files, or set locale';
   if (column.kind === 'map') return `a key is repeated, or a key or value is of another type. ${retype('STRING')}`;
   if (typeof value !== 'string' && typeof value !== 'number') return other;
   const text = String(value).trim();

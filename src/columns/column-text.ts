@@ -14,7 +14,7 @@ export function wideInteger({ words }: Column, row: number, width: 2 | 4): numbe
   return exact;
 }
 
-/** A scalar that is not null, as text that loses nothing. Times are ISO 8601, and bytes are Base64. */
+/** A scalar that is not null, as text that loses nothing. Times are ISO 8601, bytes are Base64, and a VARIANT is JSON. */
 export function scalarText(column: Column, row: number): string {
   const { words, type } = column;
   switch (column.kind) {
@@ -22,6 +22,8 @@ export function scalarText(column: Column, row: number): string {
       return column.data.text(words[row], words[row + 1]);
     case 'binary':
       return column.data.buffer.toString('base64', words[row], words[row + 1]);
+    case 'variant':
+      return textOf({ kind: 'variant' }, column.data.buffer.subarray(words[row], words[row + 1]));
     case 'boolean':
       return words[row] === 0 ? 'false' : 'true';
     case 'long':

@@ -8,6 +8,7 @@ const WORDS: Record<Kind, number> = {
   struct: 0,
   string: 1,
   binary: 1,
+  variant: 1,
   array: 1,
   map: 1,
   boolean: 1,
@@ -66,7 +67,7 @@ export class Column {
     this.kind = INTERNED.get(type.kind) ?? type.kind;
     this.width = WORDS[type.kind];
     this.declared = field ? field.declared === true : (parent?.declared ?? false);
-    const hasData = type.kind === 'string' || type.kind === 'binary';
+    const hasData = type.kind === 'string' || type.kind === 'binary' || type.kind === 'variant';
     this.hasOffsets = hasData || type.kind === 'array' || type.kind === 'map';
     this.data = hasData ? new Bytes() : NO_DATA;
     this.children =

@@ -21,7 +21,7 @@ export interface FileField {
 /**
  * A value, which only its FileType explains. Integers and a decimal's unscaled digits are a number or a bigint; dates
  * are days, and timestamps a bigint of nanoseconds, since 1970. A string may be bytes, not yet known to be UTF-8.
- * A struct is its members in order, and a map its [key, value] pairs.
+ * A VARIANT is its bytes, which are sound. A struct is its members in order, and a map its [key, value] pairs.
  */
 export type Value = null | boolean | number | bigint | string | Buffer | Value[];
 
@@ -47,5 +47,6 @@ export function stateType(type: FileType, shape: Shape, findings: Findings, oute
 function columnType(type: ScalarType): DataType {
   // TIMESTAMP_NTZ needs a newer Delta protocol, which an existing table may lack, so it takes a hint.
   if (type.kind === 'timestamp_ntz') return { kind: 'timestamp' };
-  return type.kind === 'decimal' && type.precision > MAX_DECIMAL_DIGITS ? STRING : type;
+  // So does VARIANT, which fewer engines can read.
+  return type.kind === 'variant' || (type.kind === 'decimal' && type.precision > MAX_DECIMAL_DIGITS) ? STRING : type;
 }

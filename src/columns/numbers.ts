@@ -139,7 +139,7 @@ function putLong(column: Column, row: number, buffer: Buffer, end: number): bool
 }
 
 /** NaN if a double would change the value. */
-function asDouble(buffer: Buffer, start: number, end: number): number {
+export function asDouble(buffer: Buffer, start: number, end: number): number {
   const digitCount = scanned.integerDigits + scanned.fractionDigits;
   const shift = scanned.exponent - scanned.fractionDigits;
   // Both operands are exact, so one operation rounds correctly.
@@ -195,6 +195,9 @@ function significant(text: string): { digits: string; shift: number } {
   return { digits: all.slice(0, length), shift };
 }
 
+export const digitsOfScanned = (buffer: Buffer, start: number, end: number) =>
+  significant(buffer.toString('latin1', start, end));
+
 /** Whether `value`, printed in the fewest digits or in as many as `text` has, is `text`. */
 function printsAs(value: number, text: string): boolean {
   const wanted = significant(text);
@@ -212,7 +215,7 @@ function putDecimal(column: Column, row: number, buffer: Buffer, start: number, 
     column.setUnscaled(row, signed(scanned.mantissa * POWERS[scale - scanned.fractionDigits]));
     return true;
   }
-  const { digits, shift } = significant(buffer.toString('latin1', start, end));
+  const { digits, shift } = digitsOfScanned(buffer, start, end);
   const zeros = shift + scale;
   if (zeros < 0 || digits.length + zeros > precision) return false;
   const magnitude = BigInt(digits + '0'.repeat(zeros));

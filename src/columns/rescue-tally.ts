@@ -87,7 +87,8 @@ function visitMember(
   read: () => unknown,
   mayAwaitType = true,
 ): void {
-  const target = visit.rows.target(parent, key);
+  const { whole, root } = visit.rows;
+  const target = (parent === root && key === whole?.name && whole.column) || visit.rows.target(parent, key);
   if (typeof target === 'object') visitValue(visit, target, row, path, read);
   else if (!(mayAwaitType && visit.rows.rules.readsSource && isHollow(read())))
     visit.note(path, target === 'case' ? 'letterCase' : 'newField');
@@ -101,7 +102,7 @@ function visitValue(visit: Visit, column: Column, row: number, path: string, rea
   if (isFilled && rows.cutTimes.has(column)) advice?.cutTime(column);
   else if (column.kind === 'map' && isFilled && hasOnlyCutTimes(rows, column, row, value))
     advice?.cutTime(column.children[1]);
-  else if (!isFilled || column.kind === 'map') {
+  else if (!isFilled || column.kind === 'map' || column.kind === 'variant') {
     visit.note(path, 'typeMismatch');
     advice?.misfit(column, read);
   } else if (typeof value !== 'object' || value === null) {

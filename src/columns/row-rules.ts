@@ -33,6 +33,8 @@ export interface RowRules {
   rescuedColumn: string;
   corruptColumn: string;
   metadataColumn?: string;
+  /** It takes each record whole, so that a field with no column of its own is neither new nor rescued. */
+  variantColumn?: string;
   lineage?: Lineage;
   caseSensitive: boolean;
   /** A given schema's columns in its own order, which the table's need not be. */

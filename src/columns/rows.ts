@@ -13,6 +13,7 @@ import type { Notation } from './notation.js';
 import { Rescued } from './rescued.js';
 import type { RowRules } from './row-rules.js';
 import { observeText, putCutTime, putText } from './values.js';
+import { WholeRecord } from './variant/whole-record.js';
 
 /** A column, or why a name has none. */
 export type Target = Column | 'case' | 'unknown';
@@ -38,6 +39,7 @@ const tooLarge = () =>
  */
 export class Rows {
   readonly root: Column;
+  readonly whole: WholeRecord | undefined;
   length = 0;
   isFull = false;
   tally: FileTally;
@@ -96,7 +98,10 @@ export class Rows {
     const corrupt = own(rules.corruptColumn);
     this.corruptColumn = corrupt?.kind === 'string' && corrupt.declared ? corrupt : undefined;
     const { file, time } = rules.lineage ?? {};
-    this.ownColumns = new Set([this.rescuedColumn, this.corruptColumn, this.metadataColumn, own(file), own(time)]);
+    const { variantColumn } = rules;
+    this.whole = variantColumn === undefined ? undefined : new WholeRecord(variantColumn, own(variantColumn));
+    const filled = [this.rescuedColumn, this.corruptColumn, this.metadataColumn, this.whole?.column];
+    this.ownColumns = new Set([...filled, own(file), own(time)]);
     this.tally = newTally(this.rules);
   }
 
@@ -172,6 +177,7 @@ export class Rows {
   }
 
   beginRow(): void {
+    this.whole?.begin();
     if (this.partitions.length > 0) this.putPartitions();
   }
 
@@ -215,11 +221,19 @@ export class Rows {
   doubts(target: Target, key: string, from: Bytes, start: number, end: number): boolean {
     if (!this.marks?.isWary) return false;
     if (typeof target !== 'object') return this.marks.doubts(key, from, start, end);
-    return isNumeric(target.kind) && this.marks.doubts(target.field ? sourceName(target.field) : key, from, start, end);
+    return (
+      (isNumeric(target.kind) || target.kind === 'variant') &&
+      this.marks.doubts(target.field ? sourceName(target.field) : key, from, start, end)
+    );
   }
 
   /** Stores or rescues one top-level value that is plain text, and tells whether it was stored. */
   putText(target: Target, key: string, from: Bytes, start: number, end: number): boolean {
+    if (this.whole) {
+      const mayBeNumber = !this.notation?.rewritesNumbers && !this.doubts('unknown', key, from, start, end);
+      this.whole.addText(key, from, start, end, mayBeNumber);
+      if (typeof target !== 'object') return true;
+    }
     const isDoubted = this.marks !== undefined && this.doubts(target, key, from, start, end);
     if (typeof target === 'object' && target.length <= this.length) {
       if (!isDoubted && putText(target, this.length, from, start, end, this.notation)) return true;
@@ -238,6 +252,7 @@ export class Rows {
 
   /** Notes a column that a header names, so that it exists even if all its cells are empty. */
   declareColumn(key: string): void {
+    if (this.whole) return;
     const shape = this.shapeOf(this.root, key);
     shape.seen |= Seen.named;
     if (shape.spelling !== 'exact') shape.spelling = this.looseNames.has(key) ? 'loose' : 'exact';
@@ -252,6 +267,8 @@ export class Rows {
 
   endRow(): void {
     this.beforeEnd?.();
+    const leftover = this.whole?.end(this.length);
+    if (this.whole && leftover !== undefined) this.rescue(this.whole.name, leftover);
     if (this.observations.length > 0) {
       for (const observation of this.observations) observation();
       this.observations = [];

@@ -3,7 +3,7 @@ import { type FileField, type FileType, stateType, type Value } from './file-typ
 import { Rescued } from './rescued.js';
 import type { Rows, Target } from './rows.js';
 import { jsonOf, keyText } from './typed-text.js';
-import { putCutScalar, putScalar } from './typed-values.js';
+import { putCutScalar, putScalar, putVariant } from './typed-values.js';
 
 /** What a value could not store, as JSON. Its container takes it. */
 type Leftover = string | undefined;
@@ -23,7 +23,7 @@ export class TypedRows {
     this.fields = record.fields;
     this.targets = this.fields.map(({ name }) => rows.target(rows.root, name));
     const { findings } = rows.tally;
-    stateType(record, findings.root, findings);
+    if (!rows.whole) stateType(record, findings.root, findings);
   }
 
   add(record: Value): void {
@@ -40,6 +40,8 @@ export class TypedRows {
 
   /** Likewise, for a format whose types are known only value by value. */
   putNamed({ name, type }: FileField, target: Target, value: Value): void {
+    this.rows.whole?.addTyped(name, type, value);
+    if (this.rows.whole && typeof target !== 'object') return;
     const leftover = this.member(target, this.rows.length, type, value);
     if (leftover !== undefined) this.rows.rescue(name, leftover);
   }
@@ -73,7 +75,7 @@ export class TypedRows {
     } else if (column.kind === 'string') {
       column.setString(row, jsonOf(type, value));
       return undefined;
-    }
+    } else if (column.kind === 'variant' && putVariant(column, row, type, value)) return undefined;
     column.padTo(row + 1);
     return jsonOf(type, value);
   }

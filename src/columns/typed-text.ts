@@ -2,6 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { isNumeric } from '../schema/widest.js';
 import type { FileType, ScalarType, Value } from './file-type.js';
 import { Rescued } from './rescued.js';
+import { Basic } from './variant/encoding.js';
+import { scalarOf, VariantReader } from './variant/reader.js';
 
 export const NANOS_PER_SECOND = 1_000_000_000n;
 export const NANOS_PER_DAY = 86_400n * NANOS_PER_SECOND;
@@ -20,6 +22,7 @@ export function jsonOf(type: FileType, value: Value): string {
     });
     return object.close();
   }
+  if (type.kind === 'variant') return textOf(type, value);
   if (value instanceof Buffer) {
     if (type.kind === 'binary') return `"${value.toString('base64')}"`;
     if (!isUtf8(value)) return `{"base64":"${value.toString('base64')}"}`;
@@ -43,6 +46,10 @@ export function textOf(type: ScalarType, value: Value): string {
       return String(type.kind === 'float' ? shortestFloat(value as number) : value);
     case 'decimal':
       return decimalText(value as number | bigint, type.scale);
+    case 'variant': {
+      const reader = new VariantReader(value as Buffer);
+      return variantJson(reader, (value as Buffer).subarray(reader.size));
+    }
     case 'date':
       return dateText(value as number);
     case 'timestamp':
@@ -53,6 +60,21 @@ export function textOf(type: ScalarType, value: Value): string {
     default:
       return String(value);
   }
+}
+
+function variantJson(reader: VariantReader, value: Buffer): string {
+  const items = reader.itemsOf(value);
+  if (items) {
+    const all = items.map((it) => (it.key ? `${JSON.stringify(String(it.key))}:` : '') + variantJson(reader, it.value));
+    return (value[0] & 3) === Basic.object ? `{${all.join(',')}}` : `[${all.join(',')}]`;
+  }
+  const [type, scalar] = scalarOf(value);
+  if (type.kind === 'time') return `"${clockText(scalar as bigint)}"`;
+  return type.kind === 'uuid' ? `"${uuidText(scalar as Buffer)}"` : jsonOf(type as FileType, scalar);
+}
+
+export function uuidText(bytes: Buffer): string {
+  return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
 /** The remainder is never negative. */

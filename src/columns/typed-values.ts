@@ -3,10 +3,12 @@ import { MAX_DECIMAL_DIGITS } from '../schema/data-type.js';
 import { isNumeric } from '../schema/widest.js';
 import { Bytes } from './bytes.js';
 import type { Column } from './column.js';
-import type { ScalarType, Value } from './file-type.js';
+import type { FileType, ScalarType, Value } from './file-type.js';
 import { MAX_SECONDS, MIN_SECONDS, putInstant } from './times.js';
 import { floorDivide, NANOS_PER_SECOND, textOf } from './typed-text.js';
 import { putBoolean, putText } from './values.js';
+import { builder } from './variant/builder.js';
+import { addTyped, fitsVariant } from './variant/from-typed.js';
 
 const DAY = 86_400;
 const DECIMAL_LIMITS = Array.from({ length: MAX_DECIMAL_DIGITS + 1 }, (_, digits) => 10n ** BigInt(digits));
@@ -14,6 +16,7 @@ const scratch = new Bytes();
 
 /** Stores a value whose type the file states, unless the column's type would change it. Text is never parsed. */
 export function putScalar(column: Column, row: number, type: ScalarType, value: Value): boolean {
+  if (column.kind === 'variant') return putVariant(column, row, type, value);
   if (type.kind === 'string' || type.kind === 'binary') return putBytes(column, row, value as string | Buffer);
   if (column.kind === 'string') return putBytes(column, row, textOf(type, value));
   switch (type.kind) {
@@ -27,9 +30,21 @@ export function putScalar(column: Column, row: number, type: ScalarType, value: 
       const [seconds, nanos] = floorDivide(value as bigint, NANOS_PER_SECOND);
       return putTime(column, row, Number(seconds), Number(nanos) / 1000);
     }
+    case 'variant':
+      return false;
     default:
       return isNumeric(column.kind) && putNumeric(column, row, type, value as number | bigint);
   }
+}
+
+/** Any value into a VARIANT column, whole or not at all. */
+export function putVariant(column: Column, row: number, type: FileType, value: Value): boolean {
+  if (type.kind === 'variant') column.setString(row, value as Buffer);
+  else if (fitsVariant(type, value)) {
+    addTyped(builder.begin(), type, value);
+    builder.finish(column, row);
+  } else return false;
+  return true;
 }
 
 /** Like `putCutTime`, for a time in nanoseconds that `putScalar` refused. */

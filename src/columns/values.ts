@@ -4,6 +4,8 @@ import type { Column } from './column.js';
 import type { Notation, TimeKind } from './notation.js';
 import { dropZeroFraction, observeScanned, putScanned, scanNumber, scanned } from './numbers.js';
 import { putInstant, putScannedTime, scannedTime, scanTime } from './times.js';
+import { builder } from './variant/builder.js';
+import { addText } from './variant/from-text.js';
 import { isDaySerial, isPackedDate, scanWrittenTime } from './written-times.js';
 
 // The type rules of every format. Each `put` stores a value, or returns false and stores nothing if the column's
@@ -113,6 +115,11 @@ export function putText(
 ): boolean {
   if (column.kind === 'string' || column.kind === 'binary') {
     column.setBytes(row, from, rawStart, rawEnd);
+    return true;
+  }
+  if (column.kind === 'variant') {
+    addText(builder.begin(), from, rawStart, rawEnd, !notation?.rewritesNumbers);
+    builder.finish(column, row);
     return true;
   }
   const start = skipBlanks(from.buffer, rawStart, rawEnd);

@@ -57,7 +57,6 @@ export const REFUSED: Record<string, string> = {
   operation: 'Sheets are read, not listed. Name one in dataAddress.',
   rowValidationXSDPath:
     'Rows are not checked against an XSD. Give the types as schemaHints, and what does not fit is rescued.',
-  singleVariantColumn: 'There is no VARIANT type. Leave inferColumnTypes off to keep nested values as JSON text.',
 };
 
 /** The value of a refused option that asks for what happens anyway, in lower case. */

@@ -16,6 +16,7 @@ const literal = (text: string) => mysql2.escape(text);
 
 const TYPES: Record<SimpleKind, string> = {
   string: 'longtext',
+  variant: 'json',
   binary: 'longblob',
   boolean: 'tinyint(1)',
   byte: 'tinyint',

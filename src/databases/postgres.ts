@@ -16,6 +16,7 @@ const { escapeIdentifier: quote, escapeLiteral: literal } = pg;
 /** As `format_type` spells them. */
 const TYPES: Record<SimpleKind, string> = {
   string: 'text',
+  variant: 'json',
   binary: 'bytea',
   boolean: 'boolean',
   short: 'smallint',

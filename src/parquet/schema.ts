@@ -1,5 +1,7 @@
 import type { DataType, Field } from '../schema/data-type.js';
 import type { WrittenStruct } from './thrift.js';
+import { Int8 } from './thrift.js';
+import { VARIANT_PARTS } from './variant.js';
 
 // The numbers are those of parquet.thrift.
 
@@ -29,6 +31,9 @@ export function fileSchema(fields: Field[]): { elements: WrittenStruct[]; leaves
     if (type.kind === 'struct') {
       elements.push({ ...common, 5: type.fields.length });
       for (const field of type.fields) visitField(field, path);
+    } else if (type.kind === 'variant') {
+      elements.push({ ...common, 5: VARIANT_PARTS.length, 10: { 16: { 1: new Int8(1) } } });
+      for (const name of VARIANT_PARTS) visit({ kind: 'binary' }, [...path, name], REQUIRED, []);
     } else if (type.kind === 'array') {
       elements.push({ ...common, 5: 1, 6: Converted.list, 10: { 3: {} } }, { 3: REPEATED, 4: 'list', 5: 1 });
       visit(type.element, [...path, 'list', 'element'], OPTIONAL, ids);

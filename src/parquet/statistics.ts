@@ -42,7 +42,7 @@ export class Statistics {
     const object = (fields: Field[], parent: string[], spell: Spell): string => {
       const members = fields.flatMap(({ type }, at) => {
         const path = [...parent, storedName(fields[at])];
-        const bounds = type.kind === 'array' || type.kind === 'map' ? undefined : this.of(path);
+        const bounds = /^(array|map|variant)$/.test(type.kind) ? undefined : this.of(path);
         const json = type.kind === 'struct' ? object(type.fields, path, spell) : bounds && spell(bounds, type);
         return json === undefined || json === '{}' ? [] : [`${JSON.stringify(path.at(-1))}:${json}`];
       });

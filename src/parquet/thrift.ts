@@ -5,13 +5,18 @@ export const [TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, 
   (_, index) => index + 1,
 );
 
-/** A number is written as an i32 and a bigint as an i64; neither is negative. Ids ascend, at most 15 apart. */
-export type Written = number | bigint | string | Uint8Array | Written[] | WrittenStruct;
+/** A number is written as an i32 and a bigint as an i64; neither is negative. */
+export type Written = Int8 | number | bigint | string | Uint8Array | Written[] | WrittenStruct;
 export type WrittenStruct = { [id: number]: Written | boolean | undefined };
+
+export class Int8 {
+  constructor(readonly value: number) {}
+}
 
 export function write(value: Written, out: number[] = []): number[] {
   if (typeof value === 'number' || typeof value === 'bigint') writeVarint(2 * Number(value), out);
   else if (typeof value === 'string') write(Buffer.from(value), out);
+  else if (value instanceof Int8) out.push(value.value);
   else if (value instanceof Uint8Array) {
     writeVarint(value.length, out);
     for (const byte of value) out.push(byte);
@@ -23,7 +28,9 @@ export function write(value: Written, out: number[] = []): number[] {
     let previous = 0;
     for (const [id, field] of Object.entries(value)) {
       if (field === undefined) continue;
-      out.push(((Number(id) - previous) << 4) | typeOf(field));
+      const step = Number(id) - previous;
+      out.push((step > 15 ? 0 : step << 4) | typeOf(field));
+      if (step > 15) writeVarint(2 * Number(id), out);
       previous = Number(id);
       if (typeof field !== 'boolean') write(field, out);
     }
@@ -35,6 +42,7 @@ export function write(value: Written, out: number[] = []): number[] {
 function typeOf(value: Written | boolean = {}): number {
   if (typeof value === 'boolean') return value ? TRUE : FALSE;
   if (typeof value === 'string' || value instanceof Uint8Array) return BINARY;
+  if (value instanceof Int8) return BYTE;
   if (typeof value === 'object') return Array.isArray(value) ? LIST : STRUCT;
   return typeof value === 'bigint' ? I64 : I32;
 }

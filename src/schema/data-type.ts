@@ -12,6 +12,7 @@ export const SIMPLE_KINDS = [
   'date',
   'timestamp',
   'timestamp_ntz',
+  'variant',
 ] as const;
 
 export type SimpleKind = (typeof SIMPLE_KINDS)[number];
@@ -52,6 +53,7 @@ export interface Field {
 }
 
 export const STRING: DataType = { kind: 'string' };
+export const VARIANT: DataType = { kind: 'variant' };
 export const MAX_DECIMAL_DIGITS = 38;
 
 export function sourceName(field: Field): string {
@@ -91,6 +93,16 @@ export function countFields(type: DataType): number {
 
 export function struct(fields: Field[]): DataType {
   return { kind: 'struct', fields };
+}
+
+/** For a sink that has no VARIANT, and holds JSON text in its place. */
+export function withoutVariants(fields: Field[]): Field[] {
+  const plain = (type: DataType): DataType => {
+    if (type.kind === 'array') return { ...type, element: plain(type.element) };
+    if (type.kind === 'map') return { ...type, value: plain(type.value) };
+    return type.kind === 'variant' ? STRING : type;
+  };
+  return mapFields(fields, (field) => ({ ...field, type: plain(field.type) }));
 }
 
 /** Changes the fields at every depth. */

@@ -22,6 +22,7 @@ const SPELLINGS: Record<SimpleKind, string[]> = {
   date: ['DATE'],
   timestamp: ['TIMESTAMP', 'TIMESTAMP_LTZ'],
   timestamp_ntz: ['TIMESTAMP_NTZ'],
+  variant: ['VARIANT'],
 };
 
 const KINDS = new Map(
@@ -128,14 +129,15 @@ class Parser {
     if (this.accept('MAP')) return this.angled(() => this.map());
     if (this.accept('DECIMAL') || this.accept('DEC') || this.accept('NUMERIC')) return this.decimal();
     const kind = KINDS.get(this.peek().toUpperCase());
-    if (!kind) this.fail('a type such as STRING, BIGINT, DOUBLE, DECIMAL(12,2), TIMESTAMP, ARRAY, MAP or STRUCT');
+    if (!kind)
+      this.fail('a type such as STRING, BIGINT, DOUBLE, DECIMAL(12,2), TIMESTAMP, ARRAY, MAP, STRUCT or VARIANT');
     this.next++;
     if (kind === 'string') this.numbers(); // Spark's file sources read VARCHAR(n) as STRING too.
     return { kind };
   }
 
   private map(): DataType {
-    if (/^(ARRAY|MAP|STRUCT)$/i.test(this.peek())) this.fail('a simple type for the keys');
+    if (/^(ARRAY|MAP|STRUCT|VARIANT)$/i.test(this.peek())) this.fail('a simple type for the keys');
     const key = this.type();
     this.take(/^,$/, 'a comma');
     return { kind: 'map', key, value: this.type() };

@@ -58,6 +58,8 @@ export interface ParsedSink<Spec> {
   glue?: GlueOptions;
   /** It takes its rows only once they have waited in the checkpoint. */
   needsStaging?: boolean;
+  /** It has no type for a VARIANT, so rows with one wait too, and it gets their JSON as a STRING. */
+  lacksVariant?: boolean;
   /** It widens a column's type to hold a value. */
   widensTypes?: boolean;
   maxBatchBytes?: number;

@@ -26,6 +26,7 @@ export const schemaOptions = z.object({
   ).optional(),
   partitionColumns: names.optional(),
   rescuedDataColumn: ownColumnName.optional(),
+  singleVariantColumn: ownColumnName.optional(),
   readerCaseSensitive: flag.default(true),
   maxSchemaColumns: integer(2).default(2000),
 });

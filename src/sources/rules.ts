@@ -6,7 +6,7 @@ import type { ReadingOptions } from '../formats/options.js';
 import { partitionsOf } from '../formats/partitions.js';
 import { fixedColumns } from '../formats/plain.js';
 import type { SourceFile } from '../loading/task.js';
-import { type Field, findField, STRING, sourceName } from '../schema/data-type.js';
+import { type Field, findField, STRING, sourceName, usesKind, VARIANT } from '../schema/data-type.js';
 import { formatType } from '../schema/ddl.js';
 import type { SchemaRules } from '../schema/evolve.js';
 import { hintsOfSchema } from '../schema/hints.js';
@@ -23,6 +23,7 @@ export function rowRules({ schema, reading, metadataColumn, evolutionMode, given
     rescuedColumn: schema.rescuedDataColumn ?? RESCUED_COLUMN,
     corruptColumn: reading.columnNameOfCorruptRecord,
     metadataColumn,
+    variantColumn: schema.singleVariantColumn,
     caseSensitive: schema.readerCaseSensitive,
     maxColumns: schema.maxSchemaColumns,
     givenOrder: givenSchema?.map(sourceName),
@@ -81,7 +82,14 @@ export function schemaRules(
 /** Whether the user has given the rows a column of this name. */
 export function declares({ givenSchema, schema, metadataColumn }: SchemaSpec, name: string): boolean {
   const names = givenSchema?.map((it) => it.name) ?? schema.schemaHints?.map(({ path }) => path[0]) ?? [];
-  return [...names, metadataColumn, schema.rescuedDataColumn].some((it) => it?.toLowerCase() === name.toLowerCase());
+  return [...names, metadataColumn, schema.rescuedDataColumn, schema.singleVariantColumn].some(
+    (it) => it?.toLowerCase() === name.toLowerCase(),
+  );
+}
+
+export function declaresVariant({ givenSchema = [], schema }: SchemaSpec): boolean {
+  const declared = [...givenSchema, ...(schema.schemaHints ?? [])];
+  return schema.singleVariantColumn !== undefined || declared.some(({ type }) => usesKind(type, 'variant'));
 }
 
 export function partitionKeys(files: SourceFile[]): string[] {
@@ -90,6 +98,7 @@ export function partitionKeys(files: SourceFile[]): string[] {
 
 function ownColumns({ schema, metadataColumn }: SchemaSpec, base: Field[]): Field[] {
   const own = {
+    ...(schema.singleVariantColumn && { singleVariantColumn: { name: schema.singleVariantColumn, type: VARIANT } }),
     rescuedDataColumn: { name: schema.rescuedDataColumn ?? RESCUED_COLUMN, type: STRING },
     ...(metadataColumn && { metadataColumn: { name: metadataColumn, type: FILE_METADATA } }),
   };

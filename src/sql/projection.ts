@@ -1,5 +1,6 @@
 import type { DuckDBStructType, DuckDBType } from '@duckdb/node-api';
 import type { DataType, Field, SimpleKind } from '../schema/data-type.js';
+import { usesKind } from '../schema/data-type.js';
 import { duckdb, quoteName } from './duckdb.js';
 
 const SQL_TYPES: Record<SimpleKind, string> = {
@@ -15,6 +16,7 @@ const SQL_TYPES: Record<SimpleKind, string> = {
   date: 'DATE',
   timestamp: 'TIMESTAMP WITH TIME ZONE',
   timestamp_ntz: 'TIMESTAMP',
+  variant: 'VARIANT',
 };
 
 export function sqlType(type: DataType): string {
@@ -30,6 +32,30 @@ export function sqlType(type: DataType): string {
     default:
       return SQL_TYPES[type.kind];
   }
+}
+
+/**
+ * What goes before and after a query with these columns, so that DuckDB can write it as Parquet. It would shred a
+ * VARIANT unasked, and cannot write one inside another type, so each becomes a struct of its two parts.
+ */
+export function writable(fields: Field[]): [before: string, after: string] {
+  const spell = (value: string, type: DataType, depth: number): string => {
+    if (!usesKind(type, 'variant')) return value;
+    const item = `"item ${depth}"`;
+    if (type.kind === 'array')
+      return `list_transform(${value}, lambda ${item}: ${spell(item, type.element, depth + 1)})`;
+    if (type.kind === 'map')
+      return `map_from_entries(list_transform(map_entries(${value}), lambda ${item}: {key: (${item}).key, value: ${spell(`(${item}).value`, type.value, depth + 1)}}))`;
+    if (type.kind !== 'struct') return `if(${value} is null, null, variant_to_parquet_variant(${value}))`;
+    const members = type.fields.map(
+      (it) => `${quoteName(it.name)} := ${spell(`(${value}).${quoteName(it.name)}`, it.type, depth)}`,
+    );
+    return `if(${value} is null, null, struct_pack(${members}))`;
+  };
+  const replaced = fields
+    .filter(({ type }) => usesKind(type, 'variant'))
+    .map(({ name, type }) => `${spell(quoteName(name), type, 0)} as ${quoteName(name)}`);
+  return replaced.length > 0 ? [`select * replace (${replaced}) from (`, ')'] : ['', ''];
 }
 
 /** Spells the SQL that turns a file's columns into the table's, which may have other names, more fields or wider types. */
@@ -48,6 +74,8 @@ export class Projection {
   }
 
   private convert(value: string, held: DuckDBType, type: DataType): string {
+    if (type.kind === 'variant' && held instanceof duckdb.DuckDBStructType)
+      return `variant_bytes_to_variant((${value}).metadata || (${value}).value)`;
     if (type.kind === 'struct' && held instanceof duckdb.DuckDBStructType) {
       const isSame = String(held) === sqlType(type) && type.fields.every(({ stored }) => !stored);
       if (isSame) return value;

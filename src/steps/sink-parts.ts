@@ -13,7 +13,7 @@ import { lineageFields } from '../loading/stamper.js';
 import type { Part } from '../loading/task.js';
 import { followAltered } from '../schema/altered.js';
 import { fitsInto, mergeSchemas } from '../schema/compare.js';
-import { type Field, findField, STRING } from '../schema/data-type.js';
+import { type Field, findField, STRING, withoutVariants } from '../schema/data-type.js';
 import { sievesFor } from '../sinks/mender.js';
 import type { Output } from '../sinks/output.js';
 import { readAll } from '../storage/store.js';
@@ -65,7 +65,7 @@ export class SinkParts {
   private async partsFor(output: Output, held: Held): Promise<Converted> {
     const { rescuedColumn: name } = this.context.own;
     const { altered } = output.state;
-    const own = followAltered(held.schema, altered);
+    const own = followAltered(output.spec.lacksVariant ? withoutVariants(held.schema) : held.schema, altered);
     const { fields } = mergeSchemas(output.dataColumns, own, output.spec.widensTypes);
     const sieves = sievesFor(held.reloaded ? await output.amendments() : [], held.reloaded ?? []);
     const ifFree = (column: string | undefined) => (column && !findField(fields, column) ? column : undefined);

@@ -7,6 +7,7 @@ import type { TableSpec } from '../sources/database/options.js';
 import type { FolderServices } from '../sources/files/context.js';
 import type { FolderSpec } from '../sources/files/options.js';
 import type { CommonSourceSpec, SchemaSpec } from '../sources/options.js';
+import { declaresVariant } from '../sources/rules.js';
 import type { StepsSpec } from '../steps/spec.js';
 import { hasSql, transformOf } from '../steps/spec.js';
 import type { Location } from '../storage/location.js';
@@ -87,8 +88,10 @@ export function runsForever({ trigger }: StreamSpec): boolean {
 }
 
 /** Whether rows wait in the checkpoint on their way. Otherwise tasks write the sink's parts directly. */
-export function isStaged({ steps, sinks }: StreamSpec): boolean {
-  return hasSql(steps) || sinks.length > 1 || sinks.some((it) => transformOf(it) || it.needsStaging);
+export function isStaged(spec: StreamSpec): boolean {
+  const { steps, sinks } = spec;
+  const waits = (it: OutputSpec) => transformOf(it) || it.needsStaging || (it.lacksVariant && declaresVariant(spec));
+  return hasSql(steps) || sinks.length > 1 || sinks.some(waits);
 }
 
 /** Which sinks hold the files of one run. With a window it is each window's result that overwrites, whatever the run. */

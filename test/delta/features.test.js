@@ -30,7 +30,7 @@ test.each([
   ['generatedColumns', [ID, field('o', structOf(field('a', 'long', { 'delta.generationExpression': 'id' })))], {}],
   ['identityColumns', [field('id', 'long', { 'delta.identity.start': 1 })], {}],
 
-  ['variant', [ID, field('v', 'variant')], { protocol: protocolOf(['variantType']) }],
+  ['void', [ID, field('v', 'void')], {}],
 ])('a table with %s is refused by name, before anything is written', async (name, fields, table) => {
   const it = rig({ 'a.json': lines(1) });
   createTable(it, fields, table);

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { runTask } from '../../src/executors/run-task.js';
 import { examine } from '../../src/operations/doctor.js';
 import { openStore } from '../../src/storage/open.js';
+import { query } from '../support/cli.js';
 import { connect, freshName, MARIADB, POSTGRES, SERVERS, sourceRig } from '../support/databases.js';
 import { deltaQueries } from '../support/delta-rs.js';
 import { before } from '../support/engine.js';
@@ -286,3 +287,15 @@ test('MySQL: types are exact', () =>
       'at TIMESTAMP, zero TIMESTAMP, half DATE, doc STRING, raw BINARY, latin STRING, span STRING',
     {},
   ));
+
+test('a JSON column becomes a VARIANT on request, with its strings and every digit', async () => {
+  const documents = ['"7"', '{"n":12345678901234567890.10}', '[1e999]'];
+  const it = await sourceRig(
+    POSTGRES,
+    'create table $t (doc json)',
+    `insert into $t values ${documents.map((doc) => `('${doc}')`)}`,
+  );
+  await it.load({ customSchema: 'doc VARIANT' });
+  const rows = await query(it.table, "select coalesce(_rescued_data->>'doc', doc::json::varchar) as doc from t");
+  expect(rows.map(({ doc }) => doc).sort()).toEqual(documents.sort());
+});

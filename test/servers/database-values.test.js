@@ -306,3 +306,10 @@ test("a window's total replaces the one before, though its newest file has left 
   await run.stop();
   expect(await it.query("select 1 from t where v = 'zzz'")).not.toEqual([]);
 });
+
+test.each(ALL_SERVERS)('$name gets a VARIANT as JSON', async (server) => {
+  const it = await sinkRig(server, { 'a.json': json({ id: 1, v: 'x' }, { id: 2, v: { a: [1.5, null] } }, { id: 3 }) });
+  await it.load({ inferColumnTypes: true, schemaHints: 'v VARIANT' });
+  const rows = await it.sql("select concat('', v) from $t where v is not null order by id");
+  expect(rows.map(([text]) => JSON.parse(text))).toEqual(['x', { a: [1.5, null] }]);
+});

@@ -23,7 +23,7 @@ export class KnownColumns {
   ) {
     const given = hasGivenSchema ? namesOf(rows.dataColumns) : undefined;
     // In an archive, the first member may be all that came before.
-    this.settled = given ?? rows.rules.earlier?.columns ?? rows.tally.header?.names ?? [];
+    this.settled = rows.whole ? [] : (given ?? rows.rules.earlier?.columns ?? rows.tally.header?.names ?? []);
     this.spellings = ofSchema.get(rows) ?? spellingsIn(rows);
     ofSchema.set(rows, this.spellings);
   }

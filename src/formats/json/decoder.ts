@@ -1,8 +1,11 @@
 import type { Column } from '../../columns/column.js';
 import { Rescued } from '../../columns/rescued.js';
+import { ENVELOPE_COLUMN } from '../../columns/row-rules.js';
 import type { Rows } from '../../columns/rows.js';
 import { isTime } from '../../columns/times.js';
 import { observeString, putBoolean, putNumber, putString, putText } from '../../columns/values.js';
+import { addJson, putJson } from '../../columns/variant/from-text.js';
+import type { WholeRecord } from '../../columns/variant/whole-record.js';
 import { sourceName } from '../../schema/data-type.js';
 import type { Shape } from '../../schema/shape.js';
 import { INTEGERS } from '../../schema/widest.js';
@@ -34,6 +37,8 @@ const decoders = new WeakMap<Rows, JsonDecoder>();
 export class JsonDecoder {
   readonly scanner: JsonScanner;
   private readonly root: Node;
+  /** Beside one that takes the whole record, the record's fields may have columns too. */
+  private readonly hasColumns: boolean;
   /** What the value just read could not store, as JSON. Its container takes it. */
   private leftover: string | undefined = undefined;
 
@@ -46,6 +51,7 @@ export class JsonDecoder {
   ) {
     this.scanner = new JsonScanner(options);
     this.root = new Node(rows.root);
+    this.hasColumns = rows.dataColumns.length > 0;
   }
 
   /** One for all the files of a task, as it learns their keys. */
@@ -61,7 +67,7 @@ export class JsonDecoder {
     rows.beginRow();
     this.addEnvelope?.();
     this.leftover = undefined;
-    let end = this.struct(this.root, rows.length, start, 1);
+    let end = rows.whole ? this.whole(rows.whole, start) : this.struct(this.root, rows.length, start, 1);
     if (rows.hasNewKey && mayStop && end >= 0 && rows.stopsHere()) end = BRINGS_NEWS;
     if (end < 0) rows.abandonRow();
     else rows.endRow();
@@ -78,6 +84,21 @@ export class JsonDecoder {
     this.observe(column, undefined, start);
     if (column.field) this.rows.rescue(sourceName(column.field), this.scanner.input.text(start, end));
   };
+
+  private whole(record: WholeRecord, start: number): number {
+    const { rows, scanner } = this;
+    const end = this.hasColumns ? this.struct(this.root, rows.length, start, 1) : scanner.skipValue(start, 1);
+    if (end >= 0) record.set((to) => addJson(to, scanner.input, start, this.compact));
+    return end;
+  }
+
+  private variant(column: Column, row: number, start: number, depth: number): number {
+    const end = this.scanner.skipValue(start, depth);
+    if (end >= 0) this.leftover = putJson(column, row, this.scanner.input, start, this.compact);
+    return end;
+  }
+
+  private readonly compact = (start: number, end: number) => this.scanner.compact(start, end);
 
   private struct(node: Node, row: number, start: number, depth: number): number {
     const scanner = this.scanner;
@@ -128,6 +149,7 @@ export class JsonDecoder {
     const { column } = node;
     const scanner = this.scanner;
     const first = scanner.input.buffer[start];
+    if (column.kind === 'variant' && first !== 0x6e) return this.variant(column, row, start, depth + 1);
     if (first === QUOTE) return this.string(column, row, start);
     if (first === OPEN_OBJECT || first === OPEN_ARRAY) return this.container(node, row, start, depth + 1);
     if (first <= 0x39) {
@@ -287,6 +309,7 @@ export class JsonDecoder {
   private stray(parent: Node, member: Member, start: number, depth: number): number {
     const end = this.scanner.skipValue(start, depth + 1);
     if (end < 0) return -1;
+    if (this.rows.whole && parent === this.root && member.name !== ENVELOPE_COLUMN) return end;
     const json = this.scanner.compact(start, end);
     if (typeof member.target === 'object') {
       if (json === 'null' && member.target.field?.aliases) return end;

@@ -30,7 +30,8 @@ export class Runs {
     private readonly rows: Rows,
     private readonly maxRecordSize: number,
   ) {
-    this.isUsable = !rows.beforeEnd && rows.root.children.length > 0 && countFields(rows.root.type) <= MAX_COLUMNS;
+    this.isUsable =
+      !rows.beforeEnd && !rows.whole && rows.root.children.length > 0 && countFields(rows.root.type) <= MAX_COLUMNS;
   }
 
   /** Called at the start of each file. */

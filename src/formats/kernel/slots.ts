@@ -29,7 +29,7 @@ interface Slot {
   converted?: Column;
 }
 
-/** The kernel's counterpart of the columns that records fill. Maps and bytes have none, and end a run. */
+/** The kernel's counterpart of the columns that records fill. Maps, bytes and VARIANTs have none, and end a run. */
 export class Slots {
   readonly root: Slot;
   readonly fromPath: Target[];
@@ -121,7 +121,7 @@ export class Slots {
     const slot: Slot = { address, column, values: valuesOf(address), data: dataOf(address), children: [] };
     this.all.push(slot);
     for (const child of column.children) {
-      if (child.kind === 'map' || child.kind === 'binary' || this.fromPath.includes(child)) continue;
+      if (/^(map|binary|variant)$/.test(child.kind) || this.fromPath.includes(child)) continue;
       const name = child.field && sourceName(child.field);
       // It is filled after a run, so a record that has a field of that name is left to the decoder.
       if (name === ENVELOPE_COLUMN && column === this.rows.root) continue;

@@ -21,7 +21,3 @@ export function unscaledOf(bytes: Buffer): number | bigint {
   for (let at = 0; at < bytes.length; at++) value = value * 256 + bytes[at];
   return Math.abs(value) < 2 ** 52 ? value : BigInt.asIntN(8 * bytes.length, BigInt(`0x${bytes.toString('hex')}`));
 }
-
-export function uuidText(bytes: Buffer): string {
-  return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-}

@@ -3,6 +3,11 @@ import type { Column } from '../../columns/column.js';
 import { Rescued } from '../../columns/rescued.js';
 import type { Rows } from '../../columns/rows.js';
 import { observeText, putText } from '../../columns/values.js';
+import type { VariantBuilder } from '../../columns/variant/builder.js';
+import { builder } from '../../columns/variant/builder.js';
+import { Basic } from '../../columns/variant/encoding.js';
+import { addText } from '../../columns/variant/from-text.js';
+import { addKey } from '../../columns/variant/from-typed.js';
 import { elementOf, type Findings, Seen, type Shape } from '../../schema/shape.js';
 import type { ReadingOptions } from '../options.js';
 import type { Members, XmlValue } from './row.js';
@@ -22,7 +27,9 @@ export class XmlColumns {
   addRow(members: Members): void {
     const { rows } = this;
     rows.beginRow();
+    rows.whole?.set((to) => void this.addVariant(to, members));
     for (const [name, value] of members) {
+      if (rows.whole && typeof rows.target(rows.root, name) !== 'object') continue;
       const leftover = this.member(rows.root, rows.length, name, value);
       if (leftover !== undefined) rows.rescue(name, leftover);
     }
@@ -48,6 +55,11 @@ export class XmlColumns {
       return undefined;
     }
     if (column.kind === 'array') return this.array(column, row, Array.isArray(value) ? value : [value]);
+    if (column.kind === 'variant') {
+      this.addVariant(builder.begin(), value);
+      builder.finish(column, row);
+      return undefined;
+    }
     if (column.kind === 'string') {
       column.setString(row, typeof value === 'string' ? value : jsonOf(value));
       return undefined;
@@ -61,6 +73,21 @@ export class XmlColumns {
     column.padTo(row + 1);
     this.observe(column, undefined, value);
     return jsonOf(value);
+  }
+
+  private addVariant(to: VariantBuilder, value: XmlValue): void {
+    if (value === null) to.null();
+    else if (typeof value === 'string')
+      addText(to, scratch.set(value), 0, scratch.length, !this.rows.notation?.rewritesNumbers);
+    else {
+      to.open();
+      for (const [name, inner] of value.entries()) {
+        if (typeof name === 'string') addKey(to, name);
+        else to.element();
+        this.addVariant(to, inner);
+      }
+      to.close(Array.isArray(value) ? Basic.array : Basic.object);
+    }
   }
 
   private text(column: Column, row: number, text: string): boolean {

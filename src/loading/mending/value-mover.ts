@@ -8,6 +8,7 @@ import { elementsOf, membersOf, objectOf } from '../../columns/rescued.js';
 import { isTime } from '../../columns/times.js';
 import { putScalar } from '../../columns/typed-values.js';
 import { putBoolean, putCutTime, putNumber, putString, putText } from '../../columns/values.js';
+import { putJson } from '../../columns/variant/from-text.js';
 import { rescuedName } from '../../schema/data-type.js';
 import { FieldMatcher } from '../../schema/names.js';
 import { isNumeric } from '../../schema/widest.js';
@@ -46,12 +47,19 @@ export class ValueMover {
   /** Stores a value that is not null, with `rescued`, which completes it. */
   move(to: Column, row: number, from: Column, at: number, rescued?: string): Leftover {
     const { type } = from;
-    if (rescued !== undefined || type.kind === 'struct' || type.kind === 'array' || type.kind === 'map')
+    if (
+      rescued !== undefined ||
+      type.kind === 'struct' ||
+      type.kind === 'array' ||
+      type.kind === 'map' ||
+      (type.kind === 'variant' && to.kind !== 'variant')
+    )
       return this.put(to, row, this.spell(from, at, rescued));
     if (to.children.length > 0 && type.kind !== 'string') return this.spell(from, at);
     switch (type.kind) {
       case 'string':
         return this.putText(to, row, scalarText(from, at), false);
+      case 'variant':
       case 'binary':
         return putScalar(to, row, type, from.data.buffer.subarray(from.words[at], from.words[at + 1]))
           ? undefined
@@ -106,6 +114,7 @@ export class ValueMover {
   /** Stores as much of a JSON value as fits. */
   put(to: Column, row: number, json: string): Leftover {
     if (json === 'null' || to.field?.isDropped) return undefined;
+    if (to.kind === 'variant') return putJson(to, row, scratch.set(json), 0);
     if (json[0] === '"') return this.putText(to, row, JSON.parse(json), true);
     if (to.kind === 'string') to.setString(row, json);
     else if (json[0] === '[') return to.kind === 'array' ? this.putElements(to, row, json) : json;

@@ -31,8 +31,7 @@ export function partitionFields(fields: Field[], names: string[]): Field[] {
           'Correct the name, or declare the column in schemaHints if the first files lack it.',
       );
     }
-    if (field.type.kind !== 'binary' && field.type.kind !== 'struct' && innerTypes(field.type).length === 0)
-      return field;
+    if (!/^(binary|struct|variant)$/.test(field.type.kind) && innerTypes(field.type).length === 0) return field;
     throw new Refusal(
       `partitionBy: ${name} is ${formatType(field.type)}. Choose a column of strings, numbers, booleans, dates or times.`,
     );

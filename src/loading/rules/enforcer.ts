@@ -17,7 +17,7 @@ export function compileRule({ kind, name, expression }: TableRule, root: Column)
   const term = compile(expression, root, Date.now());
   if (kind === 'check') return { term };
   const column = childNamed(root, name);
-  if (!column || column.children.length > 0 || column.kind === 'binary')
+  if (!column || column.children.length > 0 || /^(binary|variant)$/.test(column.kind))
     throw new Refusal('its column is of no simple type');
   return { term: converted(term, column.type), column };
 }

@@ -121,7 +121,7 @@ export function compile(expression: Expression, root: Column, now: number): Term
 export function termOf(column: Column): Term {
   const { kind, type } = column;
   const read = (row: number): Value => {
-    if (kind === 'string' || kind === 'binary') return scalarText(column, row);
+    if (kind === 'string' || kind === 'binary' || kind === 'variant') return scalarText(column, row);
     if (kind === 'boolean' || column.children.length > 0) return column.words[row] !== 0;
     if (kind === 'double' || kind === 'float')
       return kind === 'float' ? Math.fround(column.doubles[row]) : column.doubles[row];
@@ -188,7 +188,7 @@ function alike(terms: Term[]): Term[] {
     if (isTime(a) && isTime(b)) return TIMESTAMP;
     return isNumeric(a.kind) && isNumeric(b.kind) ? widest(a, b) : refuse(`${a.kind} beside ${b.kind}`);
   }, undefined);
-  if (type && /^(struct|array|map|binary)$/.test(type.kind)) refuse(`a value of the type ${type.kind}`);
+  if (type && /^(struct|array|map|binary|variant)$/.test(type.kind)) refuse(`a value of the type ${type.kind}`);
   return terms.map((it) => (type ? converted(it, type) : it));
 }
 

@@ -20,6 +20,6 @@ export const callbackSinks: SinkBackEnd<CallbackSinkSpec> = {
     const handler = target ? resolve(baseDir, target) : (request.handler as BatchHandler | undefined);
     if (!handler) throw new ConfigError(`${where('table')}: name the module whose default export is the callback.`);
     const sink: CallbackSinkSpec = { format: 'foreachBatch', handler };
-    return { sink, mode: 'append', url: callbackName(sink), maxBatchBytes: BATCH_BYTES, given };
+    return { sink, mode: 'append', url: callbackName(sink), maxBatchBytes: BATCH_BYTES, lacksVariant: true, given };
   },
 };

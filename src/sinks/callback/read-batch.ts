@@ -15,6 +15,7 @@ let arrow: typeof Arrow;
 
 const simpleTypes = (): Record<SimpleKind, Arrow.DataType> => ({
   string: new arrow.Utf8(),
+  variant: new arrow.Utf8(),
   binary: new arrow.Binary(),
   boolean: new arrow.Bool(),
   byte: new arrow.Int8(),

@@ -1,7 +1,7 @@
 import type { Metadata, Protocol } from './actions.js';
 import { mappingMode } from './schema.js';
 
-/** Features that readers must know too. A variant column is refused by its type. */
+/** Features that readers must know too. */
 const READER_FEATURES = [
   'columnMapping',
   'deletionVectors',

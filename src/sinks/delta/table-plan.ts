@@ -3,6 +3,7 @@ import { Refusal } from '../../errors.js';
 import { partitionFields } from '../../loading/parts/partition-values.js';
 import type { AlterPlan } from '../../schema/alter-plan.js';
 import { mergeSchemas } from '../../schema/compare.js';
+import type { SimpleKind } from '../../schema/data-type.js';
 import { type Field, findField, storedName, struct, usesKind, withoutDropped } from '../../schema/data-type.js';
 import type { Write } from '../sink.js';
 import type { Action, Metadata, Protocol } from './actions.js';
@@ -15,6 +16,7 @@ import { rulesOf } from './rules.js';
 import { MAPPING_MODE, mappingMode, storedFields, toRewrittenSchema, toSchemaString } from './schema.js';
 import type { Snapshot } from './snapshot.js';
 
+const TYPE_FEATURES: Record<string, SimpleKind> = { timestampNtz: 'timestamp_ntz', variantType: 'variant' };
 const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp'];
 
 /** What a table, or the lack of one, becomes under a sink's options and a batch's schema. No I/O. */
@@ -93,7 +95,7 @@ export class TablePlan {
     }
     const features = [
       ...featuresFor(this.spec.properties),
-      ...(usesKind(struct(fields), 'timestamp_ntz') ? ['timestampNtz'] : []),
+      ...this.featuresOfTypes(fields),
       ...(widened.length > 0 ? ['typeWidening'] : []),
     ];
     this.checkUpgrade(features);
@@ -124,7 +126,7 @@ export class TablePlan {
     const { metadata } = this;
     if (!metadata) throw new Refusal(`There is no table at ${this.url} yet.`);
     const fields = withoutDropped(after);
-    const features = usesKind(struct(fields), 'timestamp_ntz') ? ['timestampNtz'] : [];
+    const features = this.featuresOfTypes(fields);
     this.checkUpgrade(features);
     const protocol = protocolWith(this.protocol, features);
     const configuration: Metadata['configuration'] = {
@@ -144,6 +146,13 @@ export class TablePlan {
   annotateAltered({ after }: AlterPlan, ids: ColumnIds): Field[] {
     const kept = withoutDropped(after);
     return mergeSchemas(ids.annotate(kept, kept, this.lastId), after).fields;
+  }
+
+  private featuresOfTypes(fields: Field[]): string[] {
+    const { protocol } = this;
+    return Object.entries(TYPE_FEATURES).flatMap(([feature, kind]) =>
+      usesKind(struct(fields), kind) && !(protocol && hasFeature(protocol, `${feature}-preview`)) ? feature : [],
+    );
   }
 
   private get mayWiden(): boolean {
@@ -187,7 +196,8 @@ export class TablePlan {
     const { protocol } = this;
     const locking = features.find((feature) => protocol && isReaderFeature(feature) && !hasFeature(protocol, feature));
     if (!locking || this.spec.allowProtocolUpgrade) return;
-    const cause = locking === 'timestampNtz' ? 'A TIMESTAMP_NTZ column needs' : 'These options need';
+    const cause =
+      locking in TYPE_FEATURES ? `A ${TYPE_FEATURES[locking].toUpperCase()} column needs` : 'These options need';
     throw new Refusal(
       `${cause} the ${locking} feature, which could lock older readers out of ${this.url}. ` +
         'Check that your readers support it, then set the sink option allowProtocolUpgrade=true.',

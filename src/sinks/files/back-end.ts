@@ -17,6 +17,11 @@ export const fileSinks: SinkBackEnd<FileSinkSpec> = {
   parse(request) {
     const options = sinkOptions(request, ['mode', ...names]);
     const { format, mode } = options.parse(modeOption);
-    return { sink: { format, ...options.parse(fileSinkOptions) }, mode, given: options.recordable() };
+    return {
+      sink: { format, ...options.parse(fileSinkOptions) },
+      mode,
+      lacksVariant: format === 'parquet' || format === 'text',
+      given: options.recordable(),
+    };
   },
 };

@@ -15,6 +15,7 @@ const HIVE_NAMES: Partial<Record<DataType['kind'], string>> = {
   integer: 'int',
   long: 'bigint',
   timestamp_ntz: 'timestamp',
+  variant: 'struct<value:binary,metadata:binary>',
 };
 
 function hiveType(type: DataType): string {

@@ -43,7 +43,7 @@ export const icebergSinks: SinkBackEnd<IcebergSinkSpec> = {
     const catalog = parseCatalog(options);
     if (!catalog && 'table' in options.values)
       throw options.refuse('table', 'it needs a catalog. Without one, give only path');
-    return { ...parsed, sink, ...(catalog && listedIn(catalog, options, request)) };
+    return { ...parsed, sink, lacksVariant: true, ...(catalog && listedIn(catalog, options, request)) };
   },
 };
 

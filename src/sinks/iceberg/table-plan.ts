@@ -3,7 +3,7 @@ import { Refusal } from '../../errors.js';
 import type { AlterPlan } from '../../schema/alter-plan.js';
 import { mergeSchemas } from '../../schema/compare.js';
 import type { Field } from '../../schema/data-type.js';
-import { findField, withoutDropped } from '../../schema/data-type.js';
+import { findField, struct, usesKind, withoutDropped } from '../../schema/data-type.js';
 import { formatPath } from '../../schema/ddl.js';
 import { claimName, columnName } from '../../schema/names.js';
 import { canWiden } from '../../schema/widen.js';
@@ -120,6 +120,8 @@ export class TablePlan {
   /** The plan's columns with their ids. Refuses to change a column that the table's own definition rests on. */
   annotateAltered(plan: AlterPlan, ids: FieldIds): Field[] {
     const { metadata, url } = this;
+    if (usesKind(struct(plan.after), 'variant'))
+      throw new Refusal(`${url} is in Iceberg's format 2, which has no VARIANT. Choose STRING, which holds JSON text.`);
     const kept = ids.annotate(withoutDropped(plan.after), this.fields, metadata['last-column-id'], FOR_ALTER);
     const taken = kept.find(({ name }) => !findField(this.fields, name) && this.isTaken(name));
     if (taken)

@@ -32,7 +32,10 @@ export function namesByIds(elements: Struct[], fields: Field[], { namesById }: C
       !stored ? own === name : hasIds ? stored.id === id : namesById?.[stored.id]?.includes(name);
     const field = holder === 'struct' ? candidates.find(isMatch) : undefined;
     missing.delete(field?.stored?.id ?? -1);
-    names.push(holder !== 'struct' ? name : field ? storedName(field) : `\x01${names.length}`);
+    // The parts of a VARIANT are no fields either.
+    names.push(
+      holder !== 'struct' || candidates.length === 0 ? name : field ? storedName(field) : `\x01${names.length}`,
+    );
 
     const [logical, converted] = [element.struct(10), element.number(6)];
     // In the oldest form of a list, the repeated group is itself the element.

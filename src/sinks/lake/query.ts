@@ -26,7 +26,7 @@ export function queryable<File extends LakeFile>(table: LakeTable<File>, columns
     quote: quoteName,
     exactly: String,
     asText: (expression) => `${expression}::varchar`,
-    isOrdered: (name) => !/^(string|binary|struct)$/.test(findField(columns, name)?.type.kind ?? 'string'),
+    isOrdered: (name) => !/^(string|binary|struct|variant)$/.test(findField(columns, name)?.type.kind ?? 'string'),
     columns: columns.map(({ name }) => name),
     async rows(sql) {
       const all: string[][] = [];

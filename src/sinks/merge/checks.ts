@@ -2,6 +2,7 @@ import { ConfigError, Refusal } from '../../errors.js';
 import { spelt } from '../../given-options.js';
 import type { AlterPlan } from '../../schema/alter-plan.js';
 import type { Field } from '../../schema/data-type.js';
+import { usesKind } from '../../schema/data-type.js';
 import { END_COLUMN, isCalled, isHidden, type MergeSpec, ORDER_COLUMN, START_COLUMN } from './options.js';
 
 /** What is kept beside a table. */
@@ -14,6 +15,10 @@ export interface Remembered {
 export function namedIn(fields: Field[], option: string, names: string[]): Field[] {
   return names.map((name) => {
     const field = fields.find((it) => isCalled(it, name));
+    if (field && option !== 'trackColumns' && usesKind(field.type, 'variant'))
+      throw new ConfigError(
+        `${option}: ${name} is a VARIANT. Give the value a column of its own, in schemaHints or a transform.`,
+      );
     if (field) return field;
     const known = fields.flatMap((it) => (isHidden(it.name) ? [] : it.name)).slice(0, 20);
     throw new ConfigError(

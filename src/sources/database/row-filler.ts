@@ -3,6 +3,7 @@ import { Bytes } from '../../columns/bytes.js';
 import type { Column } from '../../columns/column.js';
 import type { Rows, Target } from '../../columns/rows.js';
 import { putText } from '../../columns/values.js';
+import { fitsWhole, putJson } from '../../columns/variant/from-text.js';
 import type { RowReceiver, SqlColumn } from '../../databases/dialect.js';
 import { Refusal } from '../../errors.js';
 import type { DataType } from '../../schema/data-type.js';
@@ -56,8 +57,11 @@ export class RowFiller implements RowReceiver {
       return;
     }
     const target = this.targets[index];
-    const { type, element } = this.columns[index];
-    if (typeof target === 'object') {
+    const { type, element, sql } = this.columns[index];
+    if (typeof target === 'object' && target.kind === 'variant' && /^jsonb?$/i.test(sql)) {
+      const json = scratch.set(from.text(start, end).trim());
+      if (fitsWhole(json, 0, json.length) && putJson(target, this.row, json, 0) === undefined) return;
+    } else if (typeof target === 'object') {
       const isArray = element && target.kind === 'array';
       if (
         isArray

@@ -114,7 +114,7 @@ export function shapeChanges(
     const hasDeletes = deletes !== undefined || merge.deleteWhen !== undefined;
     const result = await describe([...list, ...(hasDeletes ? [`false as ${DELETED_COLUMN}`] : [])], 'changes');
 
-    const [before, after] = sandbox.copying();
+    const [before, after] = sandbox.copying(result);
     const condition = await UserSql.parse(
       connection,
       { text: merge.deleteWhen ?? 'false', place: merge.conditionPlace },

@@ -96,6 +96,7 @@ export class Expectations {
       carrier
         ? `select * exclude (${quoteName(carrier.column)}), ${quoteName(carrier.column)}.* from (${carrier.sql})`
         : sql,
+      schema,
     );
     await sandbox.view('judged', [...all, UNMET], judged);
     const grave = this.checks
@@ -136,6 +137,6 @@ export async function extended(
     schema: [...schema, ...fields],
     link,
     stamp,
-    files: await sandbox.write(`select ${all.join(', ')} ${from}`),
+    files: await sandbox.write(`select ${all.join(', ')} ${from}`, schema),
   };
 }

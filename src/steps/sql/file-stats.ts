@@ -2,7 +2,7 @@ import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { MAX_SECONDS, MIN_SECONDS } from '../../columns/times.js';
 import type { Bound } from '../../parquet/bounds.js';
 import { Statistics } from '../../parquet/statistics.js';
-import { type DataType, type Field, findField, innerTypes } from '../../schema/data-type.js';
+import { type DataType, type Field, findField, innerTypes, struct, usesKind } from '../../schema/data-type.js';
 import { duckdb, pathList, quoteName, quoteText } from '../../sql/duckdb.js';
 
 /** As many as a Delta table keeps statistics for, unless it says otherwise. */
@@ -19,6 +19,8 @@ export async function statsOf(
 ): Promise<string | undefined> {
   const all = leavesOf(schema, []);
   const leaves = all.filter(({ type }) => innerTypes(type).length === 0);
+  // DuckDB has written a VARIANT as a plain struct.
+  if (usesKind(struct(schema), 'variant')) return undefined;
   if (all.length > MAX_COLUMNS || all.some(({ type }) => innerTypes(type).some(holdsTime))) return undefined;
   const file = pathList([path]);
   const from = `read_parquet(${file}, hive_partitioning = false) data`;

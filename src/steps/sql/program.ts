@@ -196,7 +196,7 @@ export class Program {
     const ifFree = (name: string | undefined) => (name && !findField(schema, name) ? name : undefined);
     const [link, stamp] = [hasLink ? (ifFree(stamps?.file) ?? LINK) : undefined, ifFree(stamps?.time)];
     const write = (hidden: string, sql?: string) => {
-      const [before, after] = sandbox.copying();
+      const [before, after] = sandbox.copying(schema);
       const frame: [string, string] = [`${before}select ${castAll(schema, mask?.after)}${hidden} from (`, `)${after}`];
       return query.overRows(frame, (statement) => sandbox.connection.runAndReadAll(statement), sql);
     };

@@ -23,6 +23,7 @@ const KINDS: Partial<Record<DuckDBTypeId, SimpleKind>> = {
   [Id.UUID]: 'string',
   [Id.ENUM]: 'string',
   [Id.BLOB]: 'binary',
+  [Id.VARIANT]: 'variant',
   [Id.DATE]: 'date',
   [Id.TIMESTAMP_TZ]: 'timestamp',
   [Id.TIMESTAMP]: 'timestamp_ntz',

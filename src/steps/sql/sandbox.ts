@@ -8,7 +8,7 @@ import type { Part } from '../../loading/task.js';
 import { CALENDAR_MARK } from '../../parquet/calendar.js';
 import type { Field } from '../../schema/data-type.js';
 import { duckdb, pathList, quoteName, quoteText, withDuckDb } from '../../sql/duckdb.js';
-import { Projection, sqlType } from '../../sql/projection.js';
+import { Projection, sqlType, writable } from '../../sql/projection.js';
 import { isLocal } from '../../storage/location.js';
 import type { ObjectStore } from '../../storage/store.js';
 import type { LookupRows } from '../spec.js';
@@ -121,18 +121,19 @@ export class Sandbox {
   }
 
   /** What goes before and after a query, to have its rows written as Parquet. `written` reads the answer. */
-  copying(): [before: string, after: string] {
+  copying(schema: Field[]): [before: string, after: string] {
+    const [before, after] = writable(schema);
     const path = quoteText(join(this.folder, randomUUID()));
     const division = this.isOrdered ? '' : `file_size_bytes ${FILE_BYTES}, row_group_size_bytes ${ROW_GROUP_BYTES},`;
     const mark = `kv_metadata {${quoteName(CALENDAR_MARK.key)}: ${quoteText(CALENDAR_MARK.value)}}`;
     return [
-      'copy (',
-      `) to ${path} (format parquet, compression snappy, ${mark}, ${division} write_bloom_filter false, return_stats)`,
+      `copy (${before}`,
+      `${after}) to ${path} (format parquet, compression snappy, ${mark}, ${division} write_bloom_filter false, return_stats)`,
     ];
   }
 
-  async write(query: string): Promise<LocalFile[]> {
-    const stats = await this.connection.runAndReadAll(this.copying().join(query));
+  async write(query: string, schema: Field[]): Promise<LocalFile[]> {
+    const stats = await this.connection.runAndReadAll(this.copying(schema).join(query));
     return written(stats.getRowObjectsJS());
   }
 }

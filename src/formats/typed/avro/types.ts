@@ -1,9 +1,9 @@
 import type { FileField, FileType, Value } from '../../../columns/file-type.js';
-import { clockText } from '../../../columns/typed-text.js';
+import { clockText, uuidText } from '../../../columns/typed-text.js';
 import type { ReadingOptions } from '../../options.js';
 import { type RebaseMode, rebase } from '../calendar.js';
 import { SchemaLimits } from '../damage.js';
-import { decimalType, unscaledOf, uuidText } from '../logical-values.js';
+import { decimalType, unscaledOf } from '../logical-values.js';
 import type { Schema } from './schema.js';
 
 const PLAIN = { null: 'void', int: 'integer', bytes: 'binary', fixed: 'binary', enum: 'string' } as const;

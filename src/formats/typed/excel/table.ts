@@ -60,7 +60,7 @@ export class SheetTable {
       return;
     }
     const statedKind = shown === undefined ? kind : 'string';
-    if (!stated.has(statedKind)) {
+    if (!stated.has(statedKind) && !rows.whole) {
       const { findings } = rows.tally;
       stateType({ kind: statedKind }, findings.field(findings.root, name), findings);
       stated.add(statedKind);

@@ -9,6 +9,7 @@ export const Physical = { boolean: 0, int32: 1, int64: 2, int96: 3, float: 4, do
 const [MAP, MAP_KEY_VALUE, LIST] = [1, 2, 3];
 const MAGIC = 'PAR1';
 const LZO = 3;
+const VARIANT = 16;
 const REPEATED = 2;
 
 /** One column of one row group. */
@@ -29,6 +30,8 @@ export interface RowGroup {
 export interface Footer {
   /** The schema's elements that hold values, in the order of their chunks. */
   leaves: Struct[];
+  /** The elements directly inside a group that is marked as a VARIANT. */
+  inVariants: Set<Struct>;
   /** The schema with nothing left to say what its values mean. */
   plainSchema: Written[];
   /** The schema's elements, in depth-first order, after its root. */
@@ -48,7 +51,7 @@ export async function readFooter(file: Ranges, options: ReadingOptions): Promise
   if (footer.struct(8)) throw encrypted();
 
   const elements = footer.structs(2);
-  const leaves = leavesOf(elements, new SchemaLimits(options));
+  const { leaves, inVariants } = leavesOf(elements, new SchemaLimits(options));
   const groups = footer
     .structs(4)
     .filter((group) => group.size(3) > 0)
@@ -58,7 +61,7 @@ export async function readFooter(file: Ranges, options: ReadingOptions): Promise
   }
   if (groups.reduce((sum, { rows }) => sum + rows, 0) < footer.size(3)) throw new Damage('a row group is missing');
   const metadata = new Map(footer.structs(5).map((pair) => [pair.text(1) ?? '', pair.text(2) ?? '']));
-  return { leaves, plainSchema: elements.map(plainElement), elements: elements.slice(1), groups, metadata };
+  return { leaves, inVariants, plainSchema: elements.map(plainElement), elements: elements.slice(1), groups, metadata };
 }
 
 /** Each top-level column as a schema of its own, with the places of its leaves among the file's. */
@@ -90,18 +93,23 @@ function childCount(element: Struct): number {
 }
 
 /** The elements are a tree in depth-first order. */
-function leavesOf([root, ...elements]: Struct[], limits: SchemaLimits): Struct[] {
+function leavesOf([root, ...elements]: Struct[], limits: SchemaLimits): Pick<Footer, 'leaves' | 'inVariants'> {
   if (!root) throw new Damage('it has no schema');
-  const childrenLeft = [childCount(root)];
+  const [childrenLeft, parents, inVariants] = [[childCount(root)], [root], new Set<Struct>()];
   for (const element of elements) {
     while (childrenLeft.at(-1) === 0) childrenLeft.pop();
     if (childrenLeft.length === 0) break;
     limits.count(childrenLeft.length);
     childrenLeft[childrenLeft.length - 1]--;
+    if (parents[childrenLeft.length - 1].struct(10)?.struct(VARIANT)) inVariants.add(element);
+    parents[childrenLeft.length] = element;
     childrenLeft.push(childCount(element));
   }
   if (childrenLeft.length === 0 || childrenLeft.some((count) => count > 0)) throw new Damage('its schema is no tree');
-  return elements.filter((element) => childCount(element) === 0 && element.number(1) !== undefined);
+  return {
+    leaves: elements.filter((element) => childCount(element) === 0 && element.number(1) !== undefined),
+    inVariants,
+  };
 }
 
 function chunkOf(chunk: Struct): Chunk {

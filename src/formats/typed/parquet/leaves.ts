@@ -1,10 +1,11 @@
 import type { Data } from 'apache-arrow';
 import type { ScalarType, Value } from '../../../columns/file-type.js';
-import { clockText, NANOS_PER_DAY } from '../../../columns/typed-text.js';
+import { clockText, NANOS_PER_DAY, uuidText } from '../../../columns/typed-text.js';
+import { Primitive } from '../../../columns/variant/encoding.js';
 import type { SimpleKind } from '../../../schema/data-type.js';
 import { type RebaseMode, rebase } from '../calendar.js';
 import { Damage } from '../damage.js';
-import { decimalType, unscaledOf, uuidText } from '../logical-values.js';
+import { decimalType, unscaledOf } from '../logical-values.js';
 import { arrow } from './arrow.js';
 import { Physical } from './footer.js';
 import type { Struct } from './thrift.js';
@@ -15,6 +16,10 @@ export interface Leaf {
   get(data: Data, index: number): Value;
   /** Set where values are stored just as a column of this type holds them. Ancient times may still need a rebase. */
   asStored?: RebaseMode;
+  /** Its group is marked as a VARIANT. */
+  isInVariant?: boolean;
+  /** The primitive that its stored values are in a VARIANT, where `type` does not tell that. */
+  variantType?: number;
 }
 
 export interface Calendars {
@@ -104,13 +109,16 @@ function integerLeaf(isLong: boolean, annotation: Annotation, mode: RebaseMode):
   if (annotation.is === 'date' && !isLong) return leaf('date', (data, at) => rebase(stored(data, at), mode), mode);
   if (annotation.is === 'time' || annotation.is === 'timestamp') {
     const nanosAt = (data: Data, index: number) => BigInt(stored(data, index)) * annotation.nanos;
-    if (annotation.is === 'time') return leaf('string', (data, index) => clockText(nanosAt(data, index)));
+    if (annotation.is === 'time') {
+      const variantType = annotation.nanos === 1000n ? Primitive.time : undefined;
+      return { ...leaf('string', (data, index) => clockText(nanosAt(data, index))), variantType };
+    }
     const asStored = isLong && annotation.nanos === 1000n ? mode : undefined;
-    return leaf(
-      annotation.utc ? 'timestamp' : 'timestamp_ntz',
-      (data, at) => rebase(nanosAt(data, at), mode),
-      asStored,
-    );
+    const inNanos = annotation.utc ? Primitive.timestampNanos : Primitive.zonelessNanos;
+    return {
+      ...leaf(annotation.utc ? 'timestamp' : 'timestamp_ntz', (data, at) => rebase(nanosAt(data, at), mode), asStored),
+      variantType: annotation.nanos === 1n ? inNanos : undefined,
+    };
   }
   const { bits, signed } = annotation.is === 'integer' ? annotation : { bits: 32, signed: true };
   if (isLong && !signed) {
@@ -128,7 +136,8 @@ function integerLeaf(isLong: boolean, annotation: Annotation, mode: RebaseMode):
 
 function bytesLeaf(element: Struct, { is }: Annotation, width: number | undefined): Leaf {
   if (is === 'decimal') return { type: decimalOf(element), get: (data, index) => unscaledOf(bytesAt(data, index)) };
-  if (is === 'uuid' && width === 16) return leaf('string', (data, index) => uuidText(bytesAt(data, index)));
+  if (is === 'uuid' && width === 16)
+    return { ...leaf('string', (data, index) => uuidText(bytesAt(data, index))), variantType: Primitive.uuid };
   if (is === 'half' && width === 2) {
     return leaf('float', (data, index) => arrow.util.uint16ToFloat64(bytesAt(data, index).readUInt16LE()));
   }

@@ -14,8 +14,9 @@ import { type Footer, plainFooter, type RowGroup, readFooter } from './footer.js
 import { leafOf } from './leaves.js';
 import { type Decoded, decode, decodeFields, releaseIfLarge } from './library.js';
 import { pagesIn } from './pages.js';
-import { type Node, nodesOf, valueAt } from './schema.js';
+import { leavesIn, type Node, nodesOf, valueAt } from './schema.js';
 import { SlicedGroup } from './slices.js';
+import { withVariants } from './variants.js';
 
 const MAX_GROUP_BYTES = 1 << 30;
 export const sizes = {
@@ -48,11 +49,17 @@ export async function readParquet(
     datetime: rebaseModeOf(footer.metadata, options.datetimeRebaseMode),
     int96: rebaseModeOf(footer.metadata, options.int96RebaseMode, true),
   };
-  const leaves = footer.leaves.map((element) => leafOf(element, calendars));
+  const leaves = footer.leaves.map((element) => ({
+    ...leafOf(element, calendars),
+    isInVariant: footer.inVariants.has(element),
+  }));
   const fields = decodeFields(plainFooter(footer));
-  const nodes = nodesOf(fields, isSource ? withDurations(leaves, footer, options) : leaves);
+  const stored = nodesOf(fields, isSource ? withDurations(leaves, footer, options) : leaves);
+  const nodes = withVariants(rows, rows.root, stored);
   if (options.durationUnit === undefined) checkDurationColumns(rows, rows.root, nodes);
-  const allNull = leaves.map((_, at) => footer.groups.every(({ chunks }) => chunks[at].nulls === chunks[at].values));
+  const allNull = leavesIn(nodes).map(
+    ({ at }) => at !== undefined && footer.groups.every(({ chunks }) => chunks[at].nulls === chunks[at].values),
+  );
   const typed = typedRowsOf(rows, { kind: 'struct', fields: nodes }, evolvesLater ? allNull : []);
   try {
     for (const group of footer.groups) {
@@ -156,6 +163,7 @@ function addBatch(typed: TypedRows, nodes: Node[], children: Data[], length: num
   const free = new Set(rows.dataColumns);
   const slow = [...nodes.keys()].filter((index) => {
     const target = targets[index];
+    if (rows.whole) return true;
     if (target === 'unknown' && nodes[index].type.kind !== 'void' && children[index].nullCount === length) return false;
     if (typeof target !== 'object' || !free.delete(target)) return true;
     if (target.field?.aliases && targets.lastIndexOf(target) > index) return true;

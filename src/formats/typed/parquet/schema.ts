@@ -10,6 +10,8 @@ export interface Node {
   type: FileType;
   children: Node[];
   leaf?: Leaf;
+  /** Of a leaf that is one chunk of each row group: which. */
+  at?: number;
 }
 
 /** Joins the nesting that the library worked out, with its rules for old lists and maps, to our reading of the leaves. */
@@ -24,12 +26,15 @@ export function nodesOf(fields: Field[], leaves: Leaf[]): Node[] {
       return { name, children, type: { kind: 'map', key: key.type, value: value.type } };
     }
     const leaf: Leaf | undefined = leaves[used++];
-    return { name, children, leaf, type: leaf?.type ?? { kind: 'void' } };
+    return { name, children, leaf, at: used - 1, type: leaf?.type ?? { kind: 'void' } };
   }
   const nodes = fields.map(nodeOf);
   if (used !== leaves.length) throw new Damage('its schema has a list or a map of no known form');
   return nodes;
 }
+
+export const leavesIn = (nodes: Node[]): Node[] =>
+  nodes.flatMap((it) => (it.children.length > 0 ? leavesIn(it.children) : it));
 
 export function isNull({ nullBitmap }: Data, index: number): boolean {
   return nullBitmap?.length > 0 && (nullBitmap[index >> 3] & (1 << (index & 7))) === 0;

@@ -25,7 +25,7 @@ function mirror(fields: Field[], leaf: (type: DataType) => DataType | undefined)
 }
 
 function statisticsOf(fields: Field[]): DataType {
-  const bounds = mirror(fields, (type) => (/^(array|map|binary|boolean)$/.test(type.kind) ? undefined : type));
+  const bounds = mirror(fields, (type) => (/^(array|map|binary|boolean|variant)$/.test(type.kind) ? undefined : type));
   const nullCount = mirror(fields, () => LONG);
   return group({ numRecords: LONG, minValues: bounds, maxValues: bounds, nullCount, tightBounds: BOOLEAN });
 }

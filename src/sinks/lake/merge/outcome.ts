@@ -6,7 +6,9 @@ import { Refusal } from '../../../errors.js';
 import { deleteParts } from '../../../loading/delete-parts.js';
 import type { Part } from '../../../loading/task.js';
 import { CALENDAR_MARK } from '../../../parquet/calendar.js';
+import { usesKind } from '../../../schema/data-type.js';
 import { quoteName, quoteText } from '../../../sql/duckdb.js';
+import { writable } from '../../../sql/projection.js';
 import { DELETED_COLUMN } from '../../merge/options.js';
 import { REJECTED } from '../../merge/ordering.js';
 import { REMEMBERED } from '../../merge/resolve.js';
@@ -144,7 +146,9 @@ export class Outcome<File extends LakeFile> {
     const { db, slots, reasons, rejectedRows } = this.found;
     if (rejectedRows === 0) return [];
     const file = slots.find(({ field }) => field.name === fileColumn)?.as ?? 'null';
-    const row = slots.map(({ as, field }) => `${quoteText(field.name)}: ${as}`);
+    const row = slots.map(
+      ({ as, field }) => `${quoteText(field.name)}: ${as}${usesKind(field.type, 'variant') ? '::variant::json' : ''}`,
+    );
     const groups = await db.rows(
       `select ${file}, count(*), string_agg(to_json({file_path: ${file}, reason: [${reasons.map(quoteText)}][reason + 1],
          row_data: {${row}, ${DELETED_COLUMN}: gone}})::varchar || chr(10), '' order by id)
@@ -178,7 +182,7 @@ export class Outcome<File extends LakeFile> {
     const { scratch, folder } = this.places;
     const mark = `kv_metadata {${quoteName(CALENDAR_MARK.key)}: ${quoteText(CALENDAR_MARK.value)}}`;
     const answer = await this.found.db.connection.runAndReadAll(
-      `copy (${query}) to ${quoteText(join(scratch, randomUUID()))}
+      `copy (${writable(this.found.layout.fields).join(query)}) to ${quoteText(join(scratch, randomUUID()))}
        (format parquet, compression snappy, partition_by ("longshore home"), ${mark}, write_bloom_filter false, return_stats)`,
     );
     const homes = new Map<number, Part[]>();

@@ -1,5 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import type { NotationOptions } from '../../../columns/notation.js';
+import { usesKind } from '../../../schema/data-type.js';
 import { quoteText } from '../../../sql/duckdb.js';
 import { PLACEHOLDER } from '../../merge/options.js';
 import { CHANGES, type Slot, type Workspace } from '../../merge/workspace.js';
@@ -13,8 +14,11 @@ export class LocalWorkspace implements Workspace {
 
   readonly literal = quoteText;
   readonly digest = (expressions: string[]) => `md5_number(to_json([${expressions}]))`;
-  readonly text = (expression: string, { field }: Slot) =>
-    /^(struct|array|map)$/.test(field.type.kind) ? `to_json(${expression})::varchar` : `${expression}::varchar`;
+  readonly text = (expression: string, { field: { type } }: Slot) => {
+    // to_json would spell 1 and "1" alike.
+    if (usesKind(type, 'variant')) return `if(${expression} is null, null, ${expression}::variant::json::varchar)`;
+    return /^(struct|array|map)$/.test(type.kind) ? `to_json(${expression})::varchar` : `${expression}::varchar`;
+  };
   readonly isPlaceholder = (expression: string) => `${expression} = ${quoteText(PLACEHOLDER)}`;
 
   async create(name: string, select: string): Promise<void> {
