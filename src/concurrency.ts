@@ -86,3 +86,11 @@ export async function within<T, R>(timeout: number, job: Promise<T>, otherwise: 
   });
   return Promise.race([job, late.then(otherwise)]).finally(() => clearTimeout(timer));
 }
+
+let lastTurn: Promise<void> = Promise.resolve();
+
+/** Resolves in a turn of the event loop that no other caller has, so that many who wake together do not hold up the process. */
+export function ownTurn(): Promise<void> {
+  lastTurn = lastTurn.then(() => new Promise((resolve) => setImmediate(resolve)));
+  return lastTurn;
+}

@@ -70,11 +70,6 @@ export class FileIndex {
     return this.database.isLost;
   }
 
-  /** For when it will be little used for a while. */
-  rest(): void {
-    this.database.rest();
-  }
-
   /** The last receipt applied. */
   head(): Pick<Receipt, 'batchId' | 'nonce'> | undefined {
     return this.database.all<Receipt>('select batch_id as batchId, nonce from head')[0];

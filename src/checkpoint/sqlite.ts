@@ -1,9 +1,17 @@
+import { hash } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import Libsql from 'libsql';
 import { clauseOf, codeOf } from '../errors.js';
 import { prepareCacheFile, removeCacheFile } from './cache-folder.js';
 import { PAGE, PageDamage, PageSums } from './page-sums.js';
 
 type Parameter = string | number | null;
+
+const MAX_IN_USE = 40;
+const MAX_ANSWERS = 32;
+const MAX_UNCOLLECTED = 1500;
+const inUse = new Set<Sqlite>();
 
 /** Starts a statement whose ?1 is a JSON array of rows. Each is parsed once, not once for each `value->>n`: twice as quick. */
 export const WITH_ROWS = 'with given as materialized (select jsonb(value) as value from json_each(?1))';
@@ -17,6 +25,8 @@ export class CacheDamaged extends Error {
 export class Sqlite {
   private readonly statements = new Map<string, Libsql.Statement>();
   private isInTransaction = false;
+  /** Once it has had to make room for others: short answers since the last write, as an idle stream asks the same again and again. */
+  private answers: Map<string, string> | undefined;
   /** Why the cache was given up. Every later call throws it. */
   private loss: Error | undefined;
 
@@ -67,10 +77,21 @@ export class Sqlite {
   }
 
   all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.guarded(() => this.prepared(sql).all(parameters) as Row[]);
+    const ask = () => this.guarded(() => this.prepared(sql).all(parameters) as Row[]);
+    if (!sql.startsWith('select')) this.answers?.clear();
+    if (!this.answers || !sql.startsWith('select') || this.isInTransaction || this.loss) return ask();
+    const question = hash('sha1', JSON.stringify([sql, parameters]), 'base64');
+    const known = this.answers.get(question);
+    if (known) return JSON.parse(known);
+    const rows = ask();
+    if (this.answers.size >= MAX_ANSWERS) this.answers.clear();
+    const answer = rows.length <= 1 ? JSON.stringify(rows) : '';
+    if (answer.length < 200) this.answers.set(question, answer);
+    return rows;
   }
 
   run(sql: string, ...parameters: Parameter[]): void {
+    this.answers?.clear();
     this.guarded(() => this.prepared(sql).run(parameters));
   }
 
@@ -90,14 +111,9 @@ export class Sqlite {
     });
   }
 
-  /** Gives back the memory of its pages and its statements, which is half of what a small cache takes. */
-  rest(): void {
-    this.statements.clear();
-    if (!this.loss) this.database.exec('pragma shrink_memory');
-  }
-
   /** It never fails: a cache that cannot be saved is only rebuilt. */
   close(): void {
+    inUse.delete(this);
     try {
       if (this.file && !this.file.sums.isDeleted) {
         this.checkpoint();
@@ -115,6 +131,7 @@ export class Sqlite {
   /** The files are checked before and after the work, so that no row from a damaged page is returned. */
   private guarded<T>(work: () => T): T {
     if (this.loss) throw this.loss;
+    this.noteUse();
     try {
       const sums = this.isInTransaction ? undefined : this.file?.sums;
       sums?.check();
@@ -131,6 +148,18 @@ export class Sqlite {
     }
   }
 
+  /** Of many caches, those that were used longest ago give back the memory of their pages and statements. */
+  private noteUse(): void {
+    inUse.delete(this);
+    if (inUse.add(this).size <= MAX_IN_USE) return;
+    const [oldest] = inUse;
+    inUse.delete(oldest);
+    letGo(oldest.statements.size);
+    oldest.statements.clear();
+    oldest.answers ??= new Map();
+    if (!oldest.loss) oldest.database.exec('pragma shrink_memory');
+  }
+
   private checkpoint(): void {
     this.file?.sums.checkpoint(() => this.database.exec('pragma wal_checkpoint(truncate)'));
   }
@@ -145,6 +174,17 @@ export class Sqlite {
     this.statements.set(sql, statement);
     return statement;
   }
+}
+
+let uncollected = 0;
+
+/** The binding frees a statement only when it is collected, and V8 does not know that each holds 13 KB or more. */
+function letGo(statements: number): void {
+  uncollected += statements;
+  if (uncollected < MAX_UNCOLLECTED) return;
+  uncollected = 0;
+  setFlagsFromString('--expose-gc');
+  setImmediate(runInNewContext('gc'));
 }
 
 function isBusy(error: unknown): boolean {

@@ -78,21 +78,21 @@ export async function configOf(path: string, { option }: StreamFlags): Promise<C
 }
 
 /** A plan's streams, with those that its templates have now. `name` picks one, or a template's. */
-export async function streamsIn({ streams, templates }: Plan, name?: string): Promise<StreamSpec[]> {
+export async function streamsIn({ streams, templates }: Plan, name?: string, onLeftOut = warn): Promise<StreamSpec[]> {
   const isChosen = (spec: StreamSpec) =>
     name === undefined || name === spec.name || name === allotmentOf(spec)?.template;
   const chosen = streams.filter(isChosen);
   for (const template of templates.filter((it) => name === undefined || `${name}.`.startsWith(`${it.name}.`))) {
     const { tablesOf } = await import('../daemon/tables.js');
-    chosen.push(...(await tablesOf(template, openStore, warn, name)).filter(isChosen));
+    chosen.push(...(await tablesOf(template, openStore, onLeftOut, name)).filter(isChosen));
   }
   return chosen;
 }
 
 /** The streams of a config, or those that --name picks. */
-export async function configuredStreams(path: string, flags: StreamFlags): Promise<StreamSpec[]> {
+export async function configuredStreams(path: string, flags: StreamFlags, onLeftOut = warn): Promise<StreamSpec[]> {
   const { name } = flags;
-  const chosen = await streamsIn(await configOf(path, flags), name);
+  const chosen = await streamsIn(await configOf(path, flags), name, onLeftOut);
   if (chosen.length === 0 && name === undefined)
     throw new ConfigError(`${path} has no table yet, as no file matches its source.`);
   if (chosen.length === 0) throw new ConfigError(`--name: ${path} has no stream "${name}".`);

@@ -92,6 +92,7 @@ async function runAndReport(
       openStore,
       alerts,
       reporter.info.bind(reporter),
+      () => fleet.troubles,
     );
   const over = new AbortController();
   const steering = steer?.(fleet, reporter, AbortSignal.any([stop.signal, over.signal]));

@@ -43,12 +43,16 @@ async function unlessSilent<T>(spec: StreamSpec, work: Promise<T>, onGivenUp: ()
 }
 
 export async function status(target: Target & { check?: boolean }): Promise<number> {
-  let hasGivenUp = false;
+  let [hasGivenUp, leavesOut] = [false, false];
   const exit = await forEachStream(target, {
     limit: (spec, work) =>
       unlessSilent(spec, work, () => {
         hasGivenUp = true;
       }),
+    onLeftOut(message) {
+      warn(message);
+      leavesOut = true;
+    },
     run: (inspection) => overview(inspection, warn),
     describe,
     exitStatus: ({ error, health }) => (target.check ? CHECK[health] : error === null ? Exit.done : Exit.failure),
@@ -56,7 +60,7 @@ export async function status(target: Target & { check?: boolean }): Promise<numb
   });
   // Requests that were given up on would keep the process.
   if (hasGivenUp) setTimeout(() => process.stdout.write('', () => process.exit(exit)), LINGERING).unref();
-  return exit;
+  return exit === Exit.done && target.check && leavesOut ? Exit.filesFailed : exit;
 }
 
 function describe({ lastBatch: last, totals, ...it }: Overview): string[] {

@@ -40,12 +40,13 @@ export function isConfig(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isDirectory() === true && readdirSync(path).some(hasStreams);
 }
 
-export async function streamsOf({ first, second, ...flags }: Target): Promise<StreamSpec[]> {
-  if (second === undefined && isConfig(first)) return configuredStreams(first, flags);
+/** `onLeftOut` is told of a template's files that get no stream. */
+export async function streamsOf({ first, second, ...flags }: Target, onLeftOut = warn): Promise<StreamSpec[]> {
+  if (second === undefined && isConfig(first)) return configuredStreams(first, flags, onLeftOut);
   if (second !== undefined && isTemplate(first, [['path', second], ...optionsOf(flags)])) {
     // --name is the template's, or one of its streams'.
     const name = flags.name?.split('.')[0];
-    return streamsIn(planOf(first, second, { ...flags, name }, { kind: 'availableNow' }), flags.name);
+    return streamsIn(planOf(first, second, { ...flags, name }, { kind: 'availableNow' }), flags.name, onLeftOut);
   }
   return [await recorded(second && first, second ?? first, flags)];
 }
@@ -54,6 +55,7 @@ export interface StreamCommand<Result> {
   run(inspection: Inspection): Promise<Result>;
   describe(result: Result): string[];
   exitStatus?(result: Result): number;
+  onLeftOut?(message: string): void;
   /** Is given the work on a stream, and may give up on it. */
   limit?(spec: StreamSpec, work: Promise<Result>): Promise<Result>;
   /** What its JSON says of a stream that it failed on, besides the error. */
@@ -65,7 +67,7 @@ export async function forEachStream<Result extends object>(
   target: Target,
   command: StreamCommand<Result>,
 ): Promise<number> {
-  const specs = await streamsOf(target);
+  const specs = await streamsOf(target, command.onLeftOut);
   const results: object[] = [];
   const statuses: number[] = [];
   for (const spec of specs) {
@@ -107,14 +109,10 @@ async function recorded(source: string | undefined, table: string, flags: Stream
   }
   const folder = naming('TABLE', () => locate(location ?? table, COMMAND_LINE));
   const placesOf = (name: string) => (location === undefined ? defaultCheckpoints(folder, name) : [folder]);
-  let [name, last]: [string, Receipt | undefined] = [flags.name ?? DEFAULT_NAME, undefined];
-  const places = placesOf(name);
+  const asked = flags.name ?? DEFAULT_NAME;
   // `load` with {table} names each stream for its table.
-  for (const guess of [name, ...((flags.name ?? source) ? [] : [`${name}.${basename(folder.url)}`])])
-    for (const place of last ? [] : placesOf(guess)) {
-      last ??= await new ReceiptLog(await openStore(place)).last();
-      if (last) name = guess;
-    }
+  const names = (flags.name ?? source) ? [asked] : [asked, `${asked}.${basename(folder.url)}`];
+  const { name = asked, last } = await firstBegun(names, placesOf);
   const records = Object.entries(last?.sources ?? {}).filter(([, it]) => !it.isRemoved);
   const replaced = given.map(([key]) => properName(key));
   const specFor = (root: string, options: SourceRecord['options'] = {}) => {
@@ -127,8 +125,20 @@ async function recorded(source: string | undefined, table: string, flags: Stream
   const specs = records.map(([, { root, pattern = '', options }]) => specFor(root + pattern, options));
   if (specs.length === 0)
     throw new ConfigError(
-      `There is no stream at ${places[0].url}. Give its --name or its -o checkpointLocation, or a config file.`,
+      `There is no stream at ${placesOf(asked)[0].url}. Give its --name or its -o checkpointLocation, or a config file.`,
     );
   const sources = records.map(([id, record], at) => ({ ...specs[at].sources[0], id, name: record.name ?? id }));
   return { ...(specs.find((it) => foldersOf(it).length > 0) ?? specs[0]), sources };
+}
+
+async function firstBegun(
+  names: string[],
+  placesOf: (name: string) => Location[],
+): Promise<{ name?: string; last?: Receipt }> {
+  for (const name of names)
+    for (const place of placesOf(name)) {
+      const last = await new ReceiptLog(await openStore(place)).last();
+      if (last) return { name, last };
+    }
+  return {};
 }

@@ -10,6 +10,9 @@ import { accountOf, keyUnder } from '../sources/files/notifications/hint.js';
 import type { Notice } from '../sources/files/notifications/parse.js';
 import type { ObjectInfo, ObjectStore } from '../storage/store.js';
 import { allotmentOf, needsOrder, runsForever, type StreamSpec } from '../stream/spec.js';
+import { count } from '../words.js';
+import type { Trouble } from './health.js';
+import { troubleOf } from './health.js';
 import type { Runner, Unit } from './run-streams.js';
 import type { StreamHandle } from './stream-handle.js';
 import type { Supervision } from './supervise.js';
@@ -76,6 +79,26 @@ export class Family implements Unit {
   /** How many tables have files and no stream. */
   get refused(): number {
     return this.tables.refusals.size;
+  }
+
+  get troubles(): Trouble[] {
+    const { error, refused, spec, tables } = this;
+    const troubles: Trouble[] = [];
+    if (error !== undefined) {
+      const next = 'Mend what its error names. It tries again by itself.';
+      troubles.push(troubleOf(spec.name, 'error', 'Its source cannot be listed.', next, { detail: messageOf(error) }));
+    }
+    if (refused > 0) {
+      const [[id, why]] = tables.refusals;
+      const message = `It leaves out the files of ${count(refused, 'table')}, whose names it cannot take.`;
+      troubles.push(
+        troubleOf(spec.name, 'refusedTables', message, 'The log has the reason for each.', {
+          count: refused,
+          detail: `${id}: ${why}`,
+        }),
+      );
+    }
+    return troubles;
   }
 
   get isCaughtUp(): boolean {
@@ -205,11 +228,6 @@ export class Family implements Unit {
     if (!running || running.supervision.signal.aborted || byValues.has(idOf(spec))) return;
     const handle = home.adopt(spec);
     byValues.set(idOf(spec), { spec, handle });
-    let hasWorked = true;
-    handle.listeners.add(({ type }) => {
-      if (type === 'idle' && hasWorked) handle.indexes.current?.rest();
-      if (type === 'idle' || type === 'batch') hasWorked = type === 'batch';
-    });
     // One table's trouble is no reason to give up on it, or on the others.
     const own = { overrides: running.supervision.overrides, shared: running.shared, isFatal: () => false };
     home.runner.spawn(handle, own, this.turnOf(handle));

@@ -4,6 +4,8 @@ import { specsOf } from '../config/template.js';
 import type { StreamEvent } from '../events.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { Family, type Home } from './family.js';
+import type { Trouble } from './health.js';
+import { troubleOf } from './health.js';
 import { Runner } from './run-streams.js';
 import type { StreamStatus } from './status.js';
 import { StreamHandle } from './stream-handle.js';
@@ -53,6 +55,16 @@ export class Fleet {
 
   get families(): Family[] {
     return [...this.units.values()].flatMap(({ unit }) => (unit instanceof Family ? unit : []));
+  }
+
+  get troubles(): Trouble[] {
+    const refusal = troubleOf(
+      'The config',
+      'refusedConfig',
+      'Its last change was not taken, and the earlier one goes on.',
+      'Mend what the log names.',
+    );
+    return [...(this.isConfigRefused ? [refusal] : []), ...this.families.flatMap((it) => it.troubles)];
   }
 
   /** Until all streams have ended. */

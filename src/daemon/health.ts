@@ -22,6 +22,8 @@ const GRAVITY = {
   rejectedRows: 'attention',
   rescuedJump: 'attention',
   queue: 'attention',
+  refusedTables: 'attention',
+  refusedConfig: 'attention',
 } as const satisfies Record<string, Health>;
 
 export type ReasonCode = keyof typeof GRAVITY;
@@ -38,6 +40,22 @@ export interface Reason {
   /** Of the files or rows that it is about. */
   count?: number;
 }
+
+/** What is wrong with a template or with the config, and so with no one stream. */
+export interface Trouble extends Reason {
+  subject: string;
+}
+
+export const troubleOf = (
+  subject: string,
+  code: ReasonCode,
+  message: string,
+  next: string,
+  more?: Partial<Reason>,
+): Trouble => ({
+  ...{ subject, code, health: GRAVITY[code], message, next },
+  ...more,
+});
 
 export interface Verdict {
   health: Health;

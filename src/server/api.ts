@@ -39,7 +39,10 @@ export interface Served {
   configPath?: string;
 }
 
-export async function api(scope: FastifyInstance, { handles, http, executor, configPath = 'CONFIG.yaml' }: Served) {
+export async function api(
+  scope: FastifyInstance,
+  { handles, fleet, http, executor, configPath = 'CONFIG.yaml' }: Served,
+) {
   const app = scope.withTypeProvider<ZodTypes>();
   app.addHook('onRequest', guardApi(http));
   app.setErrorHandler<FastifyError>((error, _, reply) =>
@@ -64,8 +67,13 @@ export async function api(scope: FastifyInstance, { handles, http, executor, con
 
   app.get(
     '/v1/streams',
-    { schema: { summary: 'Every stream', response: { 200: z.object({ streams: z.array(schemas.stream) }) } } },
-    async () => ({ streams: handles.map(streamView) }),
+    {
+      schema: {
+        summary: 'Every stream',
+        response: { 200: z.object({ streams: z.array(schemas.stream), troubles: schemas.troubles }) },
+      },
+    },
+    async () => ({ streams: handles.map(streamView), troubles: fleet?.troubles ?? [] }),
   );
 
   app.get(

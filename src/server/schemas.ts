@@ -28,6 +28,19 @@ const steps = z.object({
   leftOut: number.optional().describe('Rows with rescued values that the transform left out, and that are in no sink.'),
 });
 
+const reason = z.object({
+  code: z.enum(REASON_CODES),
+  health: z.enum(HEALTHS),
+  message: text,
+  next: text.describe('What to do about it.'),
+  detail: text.optional(),
+  count: number.optional(),
+});
+
+export const troubles = z
+  .array(reason.extend({ subject: text }))
+  .describe('What is wrong with the config or with a template.');
+
 export const stream = z.object({
   name: text,
   id: text.nullable(),
@@ -50,18 +63,7 @@ export const stream = z.object({
     z.object({ name: text, onViolation: z.enum(['count', 'quarantine', 'fail']), failedRows: number }),
   ),
   health: z.enum(HEALTHS),
-  reasons: z
-    .array(
-      z.object({
-        code: z.enum(REASON_CODES),
-        health: z.enum(HEALTHS),
-        message: text,
-        next: text.describe('What to do about it.'),
-        detail: text.optional(),
-        count: number.optional(),
-      }),
-    )
-    .describe('Why it is not ok, the worst first.'),
+  reasons: z.array(reason).describe('Why it is not ok, the worst first.'),
   state: z.enum(STREAM_STATES),
   paused: z.boolean(),
   role: z.enum(['leader', 'follower']).nullable().describe('That of the replica that answers. Null without failover.'),

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { clauseOf, Refusal } from '../errors.js';
 import type { StreamEvent } from '../events.js';
 import { ThreadExecutor } from '../executors/threads.js';
+import { ParquetEncoder } from '../parquet/encoder.js';
 import { tableFormatIn } from '../sinks/lake/new-table.js';
 import type { LakeFile, LakeTable } from '../sinks/lake/table.js';
 import { withView } from '../sinks/lake/view.js';
@@ -102,7 +103,7 @@ class LookupReader {
       if (files === undefined) plain.sinks = plain.sinks.map((it) => ({ ...it, mode: 'overwrite' }));
       const events: StreamEvent[] = [];
       await this.run(plain, { executor, openStore, signal: new AbortController().signal }, {}, (it) => events.push(it));
-      checkWhole(events, files);
+      if (checkWhole(events, files) === 0 && files !== undefined) return await withNoRows(stream);
       return await parquetOf(await lakeAt(scratch), `* exclude (${quoteName(rowRules(stream).rescuedColumn)})`);
     } finally {
       await executor.close();
@@ -111,8 +112,8 @@ class LookupReader {
   }
 }
 
-/** A part of a lookup would give wrong rows, or drop some, with no sign of it. */
-function checkWhole(events: StreamEvent[], files: number | undefined): void {
+/** A part of a lookup would give wrong rows, or drop some, with no sign of it. Returns how many it has. */
+function checkWhole(events: StreamEvent[], files: number | undefined): number {
   const rejected = events.find((it) => it.type === 'fileRejected');
   if (rejected) throw new Refusal(`${rejected.path} is ${rejected.state}. ${rejected.reason}`);
   const total = (key: 'files' | 'rows' | 'rescuedRows') =>
@@ -123,8 +124,14 @@ function checkWhole(events: StreamEvent[], files: number | undefined): void {
     );
   if (files === undefined) {
     if (total('rows') > MAX_ROWS) throw new Refusal(`It has over ${MAX_ROWS} rows. Narrow its query`);
-  } else if (total('rows') === 0) throw new Refusal('It has no rows');
-  else if (total('files') < files) throw new Refusal('Its files changed while they were read');
+  } else if (total('files') < files) throw new Refusal('Its files changed while they were read');
+  return total('rows');
+}
+
+/** With no rows to show their types, the columns have to be given. That also says that it is meant to be empty at times. */
+async function withNoRows({ givenSchema }: StreamSpec): Promise<Buffer> {
+  if (!givenSchema) throw new Refusal('It has no rows. If it may be empty, give it a schema');
+  return Buffer.from((await ParquetEncoder.open(givenSchema, { compression: 'uncompressed' })).finish().bytes);
 }
 
 function checkSize(files: { size: number }[]): void {

@@ -1,4 +1,4 @@
-import { Bell, sleepUntil } from '../concurrency.js';
+import { Bell, ownTurn, sleepUntil } from '../concurrency.js';
 import type { BatchLimits, Waiting, Work } from '../sources/source.js';
 import { UNLIMITED } from '../sources/source.js';
 import { Batch } from './batch.js';
@@ -51,6 +51,7 @@ export class Triggers {
       if (await this.batches()) continue;
       this.idle();
       await this.bell.wait(ledger.isPaused ? Infinity : (firstReadyAt ?? Infinity) - Date.now(), signal);
+      await ownTurn();
     }
   }
 

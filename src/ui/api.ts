@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type * as schemas from '../server/schemas.js';
 
 export type Stream = z.infer<typeof schemas.stream>;
+export type Trouble = z.infer<typeof schemas.troubles>[number];
 export type Batch = z.infer<typeof schemas.batch>;
 export type FileRow = z.infer<typeof schemas.file>;
 export type Workers = z.infer<typeof schemas.workers>['workers'];
@@ -40,7 +41,7 @@ async function request<T>(path: string, init: RequestInit = { signal: AbortSigna
   throw new ApiError(body?.error ?? `The answer (HTTP ${response.status}) is not from Longshore.`, response.status);
 }
 
-export const readStreams = async () => (await request<{ streams: Stream[] }>('streams')).streams;
+export const readStreams = () => request<{ streams: Stream[]; troubles: Trouble[] }>('streams');
 export const readStream = (name: string) => request<Stream>(`streams/${encodeURIComponent(name)}`);
 export const readWorkers = async () => (await request<{ workers: Workers }>('workers')).workers;
 

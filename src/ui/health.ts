@@ -1,5 +1,5 @@
 import { actionButton } from './actions.js';
-import type { Stream } from './api.js';
+import type { Stream, Trouble } from './api.js';
 import { h, type View } from './dom.js';
 import { plural } from './format.js';
 import type { Place } from './place.js';
@@ -63,4 +63,13 @@ export function troubles({ name: stream, reasons, expectations }: Stream): View 
     }),
     unmet.length > 0 && notice('warn', 'Expectations not met since start:', unmet.join(', ')),
   ];
+}
+
+export function troubleNotice({ subject, health, message, detail, next }: Trouble): View {
+  return notice(
+    health === 'failing' ? 'bad' : 'warn',
+    `${subject}: ${message}`,
+    detail !== undefined && `${detail} `,
+    next,
+  );
 }

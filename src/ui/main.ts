@@ -2,6 +2,7 @@ import { actions, clearError, clearToast, toast } from './actions.js';
 import { ApiError, readStream, readStreams, readWorkers, token } from './api.js';
 import { draw, h, keepingFocus, type View } from './dom.js';
 import { moment } from './format.js';
+import { troubleNotice } from './health.js';
 import { overview } from './overview.js';
 import { currentPlace, type Place } from './place.js';
 import { signIn } from './sign-in.js';
@@ -25,9 +26,9 @@ let timer: ReturnType<typeof setTimeout> | undefined;
 
 async function pageAt(place: Place): Promise<{ page: View; isFailing?: boolean }> {
   if (place.stream === undefined) {
-    const streams = await readStreams();
+    const { streams, troubles } = await readStreams();
     sampleBacklogs(streams);
-    return { page: [overview(streams, place), workersCard(await readWorkers())] };
+    return { page: [troubles.map(troubleNotice), overview(streams, place), workersCard(await readWorkers())] };
   }
   const stream = await readStream(place.stream).catch((error) => {
     if (!(error instanceof ApiError && error.status === 404)) throw error;

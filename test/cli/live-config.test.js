@@ -1,7 +1,10 @@
+import { once } from 'node:events';
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { readConfig } from '../../src/config/file.js';
 import { query, start } from '../support/cli.js';
 import { scratch, writeFiles } from '../support/scratch.js';
@@ -10,7 +13,7 @@ const row = (id) => `{"id":${id}}\n`;
 const stream = (name, more) => ({ source: `in/${name}`, sink: { path: `lake/${name}` }, ...more });
 
 /** A daemon whose config is mounted as a ConfigMap is. */
-async function daemonOf(files, streams) {
+async function daemonOf(files, streams, top) {
   const root = scratch();
   writeFiles(root, files);
   let version = 0;
@@ -23,7 +26,7 @@ async function daemonOf(files, streams) {
     symlinkSync(folder, join(root, '..next'));
     renameSync(join(root, '..next'), join(root, '..data'));
   }
-  mount(streams);
+  mount(streams, top);
   symlinkSync('..data/c.yaml', join(root, 'c.yaml'));
   const run = start(['run', join(root, 'c.yaml')]);
   await expect.poll(() => run.logs.some((it) => it.address)).toBe(true);
@@ -71,6 +74,7 @@ test('streams are added, changed and removed, a bad config is not taken, and the
       .toBe(true);
   }
   expect(await (await it.get('/metrics')).text()).toContain('longshore_config_refused 1');
+  expect((await (await it.get('/v1/streams')).json()).troubles).toMatchObject([{ code: 'refusedConfig' }]);
   it.mount(next, { workers: 1 });
   it.run.child.kill('SIGHUP');
   expect(await it.changes(2)).toEqual({ added: [], changed: [], removed: [] });
@@ -155,4 +159,17 @@ test('a daemon reads a lookup again when it changes, or with refresh when that i
     [11, 22],
     [11, 12],
   ]);
+});
+
+test('a name that a template refuses is an alert', async () => {
+  const alerts = [];
+  const server = createServer(async (request, response) =>
+    response.end(void alerts.push(...(await json(request)).alerts)),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close());
+  const top = { alerts: { webhook: `http://127.0.0.1:${server.address().port}`, after: '0 seconds' } };
+  const it = await daemonOf({ 'in/注文/1.json': row(1) }, { feeds: stream('{table}') }, top);
+  await expect.poll(() => alerts).toMatchObject([{ stream: 'feeds', reasons: [{ code: 'refusedTables', count: 1 }] }]);
+  expect((await (await it.get('/v1/streams')).json()).troubles[0].detail).toContain('注文');
 });

@@ -43,6 +43,13 @@ test.each(['delta', 'iceberg'])('a %s table is a lookup, also for an expectation
   expect(await it.ids()).toEqual([1, 3]);
 });
 
+test('a lookup with a schema may have no rows', async () => {
+  const lookups = { blocked: { url: 'blocked.csv', schema: 'code BIGINT' } };
+  const it = open({ 'blocked.csv': 'code\n' }, { lookups, transform: 'from batch anti join blocked using (code)' });
+  await it.run();
+  expect(await it.ids()).toEqual([1]);
+});
+
 test('the SQL of one sink can join a lookup', async () => {
   const lookups = { countries: 'countries.csv' };
   const sinks = { first: { path: 'table', transform: JOIN }, second: { path: 'plain' } };

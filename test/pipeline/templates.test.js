@@ -106,6 +106,7 @@ test('a name that clashes, is unfit or is past the cap is refused, and the other
   const { stderr } = await it.run(3);
   expect(stderr).toContain('would be that of \\"orders\\"');
   expect(stderr.match(/needs a Latin letter/g)).toHaveLength(2);
+  await it.ask('status', 3, '--check');
   it.write({ 'in/p/1.json': ids(5), 'in/q/1.json': ids(6) });
   expect((await it.run(3)).stderr).toContain('Raise maxTables');
   expect([tablesIn(it), await it.ids('lake/orders')]).toEqual([['orders', 'p'], [1]]);

@@ -6,6 +6,7 @@ import {
   mkdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   symlinkSync,
   utimesSync,
   writeFileSync,
@@ -148,6 +149,27 @@ test('files of one size and time are told apart when they are renamed, and one t
   it.put({ 'd.json': ids(4), 'log.json': ids(10, 11) });
   await it.run();
   expect(await it.ids()).toEqual([1, 2, 3, 3, 4, 10, 11]);
+  await it.ask('audit');
+});
+
+test('a log that grew and was rotated adds only its new rows, and a cumulative export loads whole', async () => {
+  const files = {
+    'app.log': ids(1),
+    'b.json': ids(10),
+    'c.json': ids(20),
+    'export_1.json': ids(30),
+    'd.json': ids(40),
+  };
+  const it = open(files, { format: 'json' });
+  await it.run();
+  for (const name of ['b.json', 'c.json', 'export_1.json']) rmSync(it.there(name));
+  const rotated = { 'app.log.1': ids(1, 2), 'app.log': ids(3), 'b-0102.json': ids(10, 11), 'old/c.json': ids(20, 21) };
+  it.put(
+    { ...rotated, 'export_2.json': ids(30, 31), 'd.json': ids(40, 41, 42), 'd-copy.json': ids(40, 41) },
+    1.7e9 + 9,
+  );
+  await it.run();
+  expect(await it.ids()).toEqual([1, 2, 3, 10, 11, 20, 21, 30, 30, 31, 40, 40, 41, 41, 42]);
   await it.ask('audit');
 });
 

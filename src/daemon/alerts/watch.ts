@@ -2,6 +2,7 @@ import { sleepUntil } from '../../concurrency.js';
 import type { AlertOptions } from '../../config/file.js';
 import { codeOf } from '../../errors.js';
 import type { OpenStore } from '../../storage/open.js';
+import type { Trouble } from '../health.js';
 import type { StreamHandle } from '../stream-handle.js';
 import { type Alert, messageOfAlerts } from './message.js';
 import { Tracker } from './tracker.js';
@@ -17,6 +18,8 @@ export class HealthWatch {
   private readonly trackers = new WeakMap<StreamHandle, Tracker>();
   private readonly over = new AbortController();
   private readonly running: Promise<void>;
+  /** Only this process knows what it has told of those. */
+  private toldTroubles: Trouble[] = [];
   private failures = 0;
   private retryAt = 0;
 
@@ -25,6 +28,7 @@ export class HealthWatch {
     private readonly openStore: OpenStore,
     private readonly options: AlertOptions,
     private readonly warn: (message: string) => void,
+    private readonly troubles: () => Trouble[] = () => [],
   ) {
     for (const handle of handles) this.trackerOf(handle);
     this.running = this.watch();
@@ -59,17 +63,19 @@ export class HealthWatch {
   private async tell(lasting: number): Promise<boolean> {
     const trackers = this.handles.map((it) => this.trackerOf(it));
     const gather = (time: number) => Promise.all(trackers.map((it) => it.news(time).catch(() => undefined)));
-    if (!(await gather(lasting)).some(Boolean)) return true;
+    const troubles = this.troubles();
+    const others = alertsBetween(this.toldTroubles, troubles);
+    if (others.length === 0 && !(await gather(lasting)).some(Boolean)) return true;
     // One cause reaches streams at slightly different times, and they still make one message.
     const news = await gather(lasting / 2);
-    const alerts = news.flatMap((it) => it?.alert ?? []);
+    const alerts = [...others, ...news.flatMap((it) => it?.alert ?? [])];
     const fault = alerts.length > 0 ? await this.post(alerts) : undefined;
     if (fault) {
       this.retryAt = Date.now() + Math.min(LONGEST_PAUSE, 1000 * 2 ** this.failures++);
       this.warn(`alerts.webhook: an alert was not delivered (${fault}). Check the URL. It will be tried again.`);
       return false;
     }
-    this.failures = 0;
+    [this.failures, this.toldTroubles] = [0, troubles];
     await Promise.all(news.map((it, at) => it && trackers[at].remember(it.note)));
     return true;
   }
@@ -91,4 +97,17 @@ export class HealthWatch {
       return codeOf((error as Error).cause) ?? 'no answer';
     }
   }
+}
+
+/** A listing that fails is told of by the template's streams, once it has lasted. */
+function alertsBetween(...both: [before: Trouble[], now: Trouble[]]): Alert[] {
+  const [before, now] = both.map(
+    (all) => new Map(all.flatMap((it) => (it.code === 'error' ? [] : [[it.subject, it]]))),
+  );
+  return [...new Set([...before.keys(), ...now.keys()])].flatMap((stream): Alert[] => {
+    const [earlier, trouble] = [before.get(stream), now.get(stream)];
+    if (earlier && trouble) return [];
+    const reasons = (trouble ? [trouble] : []).map(({ subject, detail, ...reason }) => reason);
+    return [{ stream, health: trouble?.health ?? 'ok', previous: earlier?.health ?? 'ok', reasons, newColumns: [] }];
+  });
 }

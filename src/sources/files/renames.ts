@@ -1,12 +1,13 @@
 import type { DueFile } from '../../checkpoint/file-index.js';
 import type { Journal } from '../../checkpoint/journal.js';
-import type { FileRecord } from '../../checkpoint/receipt.js';
+import type { FileRecord, FileVersion } from '../../checkpoint/receipt.js';
 import { pathsOf, urlOf } from '../../checkpoint/source-paths.js';
 import { mapConcurrently } from '../../concurrency.js';
 import { folderOf } from '../../storage/location.js';
 import { compareAll } from './compare-all.js';
 import type { FolderContext } from './context.js';
 import { keyBelow } from './listing/finder.js';
+import { earlierNames } from './rotation.js';
 import { TwinChooser } from './twins.js';
 
 export interface Renames {
@@ -27,9 +28,13 @@ export async function findRenames(context: FolderContext, files: DueFile[]): Pro
   if (renamable.length === 0 || journal.head.schema === null) return { records: [], stale: [] };
   const formerPaths = held.formerPaths(renamable);
   const chooser = new TwinChooser(context);
+  const rotated = earlierNames(
+    held,
+    renamable.filter(({ path, identity }) => !identity && !formerPaths.has(path)),
+  );
   const found = await mapConcurrently(renamable, 16, async (file) => {
     const paths = formerPaths.get(file.path) ?? [];
-    const from = paths.length > 1 ? await chooser.choose(file, paths) : paths[0];
+    const from = paths.length > 1 ? await chooser.choose(file, paths) : (paths[0] ?? rotated.get(file.path));
     return from === undefined ? [] : { file, before: held.unchanged(from) };
   });
   const suspects = found.flat();
@@ -94,11 +99,15 @@ async function isRenamed(context: FolderContext, file: DueFile, before: FileReco
   // Only its size and time speak for it, which a copy can have too.
   if (there?.version === before.version) return false;
   if (crc === undefined || size === undefined) return true;
-  const verdicts = await compareAll(context, [{ ...file, loaded: { size, crc }, isTrusted: false }]);
-  const verdict = verdicts.get(file.path);
-  // Taking it for a new file could double its rows.
-  if (verdict?.kind === 'unread' && verdict.fault === 'transient') throw new Error(verdict.reason);
-  return verdict?.kind === 'same';
+  const startsSo = async (it: FileVersion) => {
+    if (it.size < size) return false;
+    const verdict = (await compareAll(context, [{ ...it, loaded: { size, crc }, isTrusted: false }])).get(it.path);
+    // Taking it for a new file could double its rows.
+    if (verdict?.kind === 'unread' && verdict.fault === 'transient') throw new Error(verdict.reason);
+    return verdict?.kind === 'same' || verdict?.kind === 'grown';
+  };
+  const isLeft = async () => !there || !(await startsSo({ ...there, path: before.path }));
+  return (await isLeft()) && startsSo(file);
 }
 
 /** A log that was rotated while it was being read has a new name, which has to be seen before the old one loads again. */

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { mapConcurrently } from '../../../concurrency.js';
+import { mapConcurrently, ownTurn } from '../../../concurrency.js';
 import type { ObjectInfo, ObjectStore } from '../../../storage/store.js';
 import type { FolderSpec } from '../options.js';
 import { type Sorting, valuesAt } from './allotment.js';
@@ -97,9 +97,9 @@ export class SharedListing {
         parallelism: rhythm.parallelism,
       })) {
         pages++;
-        await this.deal(page, members, async (member, own) => channels.get(member)?.write(own));
+        await this.deal(page, members, (member, own) => ownTurn().then(() => channels.get(member)?.write(own)));
       }
-      for (const channel of channels.values()) channel.end();
+      for (const channel of channels.values()) await ownTurn().then(() => channel.end());
     } catch (error) {
       for (const channel of channels.values()) channel.on('error', () => {}).destroy(error as Error);
       throw error;
