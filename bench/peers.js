@@ -1,28 +1,51 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { quoted } from './data.js';
 import { measure, scratchFolder } from './measure.js';
 
 const DUCKDB = join(import.meta.dirname, 'duckdb.js');
-const DUCKDB_2 = join(process.env.LONGSHORE_TOOLS ?? join(import.meta.dirname, '../.tools'), 'duckdb-2');
 const PYTHON = process.env.BENCH_PYTHON ?? 'python3';
+
+/** What `with-peers.sh` has fetched. */
+export const tool = (path) => join(process.env.LONGSHORE_TOOLS, path);
 
 export const duckDbRun = (sql) => Number(execFileSync(process.execPath, [DUCKDB, sql]));
 
-/** The release that Longshore depends on, and 2.0, which is fetched on first use. */
-export function duckDbs(format, source, rows) {
-  if (!existsSync(join(DUCKDB_2, 'node_modules')))
-    execFileSync('npm', ['install', '--prefix', DUCKDB_2, '--ignore-scripts', '@duckdb/node-api@2.0.0-r.1']);
-  const copy = (folder) =>
-    `COPY (FROM read_${format}(${quoted(join(source, '*'))})) TO ${quoted(join(folder, 'out.parquet'))}`;
-  const run = (...release) =>
-    measure(
-      (folder) => [DUCKDB, copy(folder), ...release],
-      (_, stdout) => assert.equal(Number(stdout), rows),
-    );
-  return { 'DuckDB 1.5': () => run(), 'DuckDB 2.0': () => run(DUCKDB_2) };
+/** Each converts the files to one Parquet file with Snappy. DuckDB 1.5 is the release that Longshore depends on. */
+export function converters(format, source, rows) {
+  const glob = join(source, '*');
+  const target = (folder) => join(folder, 'out.parquet');
+  // Counting only times shows that each has parsed them.
+  const check = (folder) => {
+    const times = `SELECT 1 FROM ${quoted(target(folder))} WHERE typeof(time) LIKE 'TIMESTAMP%' AND time IS NOT NULL`;
+    assert.equal(duckDbRun(`COPY (${times}) TO ${quoted(join(folder, 'rows.csv'))}`), rows);
+  };
+  const copy = (folder) => `COPY (FROM read_${format}(${quoted(glob)})) TO ${quoted(target(folder))}`;
+  const own = (name) => join(import.meta.dirname, name);
+  return {
+    'DuckDB 1.5': () => measure((folder) => [DUCKDB, copy(folder)], check),
+    'DuckDB 2.0': () => measure((folder) => [DUCKDB, copy(folder), tool('duckdb-2')], check),
+    Polars: () => timed((folder) => [tool('polars/bin/python'), own('polars-peer.py'), format, glob, target(folder)], check),
+    ClickHouse: () =>
+      measure((folder) => [own('clickhouse.cjs'), tool('chdb/node_modules/chdb'), format, glob, target(folder)], check),
+  };
+}
+
+/** As `measure`, for a program that is not Node. */
+function timed(commandFor, check) {
+  const folder = scratchFolder();
+  try {
+    const [program, ...args] = commandFor(folder);
+    const started = performance.now();
+    execFileSync(program, args);
+    const seconds = (performance.now() - started) / 1000;
+    check(folder);
+    return { seconds, outputMb: statSync(join(folder, 'out.parquet')).size / 1e6 };
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }
 
 export function spark(format, source, rows) {

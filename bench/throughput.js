@@ -1,29 +1,27 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { saveResult } from './chart.js';
-import { asCsv, asJsonLines, asMessyJsonLines, cachedFolder, orderFiles, quoted } from './data.js';
+import { asCsv, asJsonLines, asMessyJsonLines, cachedFolder, orderFiles } from './data.js';
 import { inTurns, measureLoad, verdict } from './measure.js';
-import { duckDbRun, duckDbs, spark } from './peers.js';
+import { converters, spark, tool } from './peers.js';
 
-const LARGE = { files: 20, rowsPerFile: 100_000 };
-const LARGE_ROWS = LARGE.files * LARGE.rowsPerFile;
+export const LARGE = { files: 20, rowsPerFile: 100_000 };
+export const LARGE_ROWS = LARGE.files * LARGE.rowsPerFile;
 const MAX_OUTPUT_RATIO = 1.25;
 
-const largeJson = () => orderFiles({ ...LARGE, extension: 'json', encode: asJsonLines });
+export const largeJson = () => orderFiles({ ...LARGE, extension: 'json', encode: asJsonLines });
+export const largeCsv = () => orderFiles({ ...LARGE, extension: 'csv', encode: asCsv });
 
-/** The JSON workload's orders, as DuckDB writes them in Parquet. */
-function largeParquet() {
-  return cachedFolder(`${LARGE.files}x${LARGE.rowsPerFile}-parquet`, async (folder) => {
-    const json = await largeJson();
-    for (const name of readdirSync(json)) {
-      const target = join(folder, name.replace(/json$/, 'parquet'));
-      duckDbRun(`COPY (FROM read_json(${quoted(join(json, name))})) TO ${quoted(target)}`);
-    }
+/** The JSON workload's orders, as pyarrow writes them in Parquet. */
+export function largeParquet() {
+  return cachedFolder(`${LARGE.files}x${LARGE.rowsPerFile}-pyarrow`, async (folder) => {
+    execFileSync(tool('delta/bin/python'), [join(import.meta.dirname, 'to-parquet.py'), await largeJson(), folder]);
   });
 }
 
-/** `ratio` is the most time allowed, as a multiple of the faster DuckDB's, and `sparkRatio` the least that Spark takes of ours. */
+/** `ratio` is the most time allowed, as a multiple of the fastest converter's, and `sparkRatio` the least that Spark takes of ours. */
 function againstPeers(name, { format, rows, files, ratio, sparkRatio, peakMb }) {
   return async () => {
     const source = await files();
@@ -31,13 +29,13 @@ function againstPeers(name, { format, rows, files, ratio, sparkRatio, peakMb }) 
     console.log(`  ${rows} rows, ${inputMb.toFixed(0)} MB`);
     const results = inTurns({
       Longshore: () => measureLoad(source, rows),
-      ...duckDbs(format, source, rows),
+      ...converters(format, source, rows),
       ...(sparkRatio && spark(format, source, rows)),
     });
-    const { Longshore: ours, Spark, ...ducks } = results;
-    const [duck] = Object.values(ducks).sort((a, b) => a.seconds - b.seconds);
-    const [time, size] = [ours.seconds / duck.seconds, ours.outputMb / duck.outputMb];
-    verdict(`${time.toFixed(2)} times the faster DuckDB's time`, ratio, time <= ratio);
+    const { Longshore: ours, Spark, ...others } = results;
+    const [[fastest, peer]] = Object.entries(others).sort(([, a], [, b]) => a.seconds - b.seconds);
+    const [time, size] = [ours.seconds / peer.seconds, ours.outputMb / peer.outputMb];
+    verdict(`${time.toFixed(2)} times the time of the fastest, ${fastest}`, ratio, time <= ratio);
     verdict(`${size.toFixed(2)} times its output`, MAX_OUTPUT_RATIO, size <= MAX_OUTPUT_RATIO);
     if (peakMb) verdict(`peak ${ours.peakMb.toFixed(0)} MB`, `under ${peakMb}`, ours.peakMb < peakMb);
     const lead = Spark && Spark.seconds / ours.seconds;
@@ -62,18 +60,18 @@ async function messy() {
 }
 
 const WORKLOADS = {
-  json: { format: 'json', rows: LARGE_ROWS, files: largeJson, ratio: 1, sparkRatio: 8, peakMb: 600 },
+  json: { format: 'json', rows: LARGE_ROWS, files: largeJson, ratio: 0.5, sparkRatio: 8, peakMb: 600 },
   csv: {
     format: 'csv',
     rows: LARGE_ROWS,
-    files: () => orderFiles({ ...LARGE, extension: 'csv', encode: asCsv }),
-    ratio: 1,
+    files: largeCsv,
+    ratio: 0.6,
   },
   'small-files': {
     format: 'json',
     rows: 100_000,
     files: () => orderFiles({ files: 10_000, rowsPerFile: 10, extension: 'json', encode: asJsonLines }),
-    ratio: 1.25,
+    ratio: 1,
     sparkRatio: 30,
   },
   gzip: {
@@ -81,9 +79,9 @@ const WORKLOADS = {
     rows: 1_000_000,
     files: () =>
       orderFiles({ files: 2000, rowsPerFile: 500, extension: 'json.gz', encode: (it) => gzipSync(asJsonLines(it)) }),
-    ratio: 1,
+    ratio: 0.75,
   },
-  parquet: { format: 'parquet', rows: LARGE_ROWS, files: largeParquet, ratio: 2 },
+  parquet: { format: 'parquet', rows: LARGE_ROWS, files: largeParquet, ratio: 0.8 },
 };
 
 export const throughput = {

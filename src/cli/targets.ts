@@ -8,6 +8,7 @@ import { isTemplate } from '../config/template.js';
 import { isDatabaseUrl } from '../databases/address.js';
 import { ConfigError, messageOf } from '../errors.js';
 import { naming } from '../given-options.js';
+import type { Location } from '../storage/location.js';
 import { openStore } from '../storage/open.js';
 import { type Inspection, inspect } from '../stream/inspect.js';
 import type { StreamSpec } from '../stream/spec.js';

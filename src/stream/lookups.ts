@@ -116,7 +116,7 @@ class LookupReader {
 function checkWhole(events: StreamEvent[], files: number | undefined): number {
   const rejected = events.find((it) => it.type === 'fileRejected');
   if (rejected) throw new Refusal(`${rejected.path} is ${rejected.state}. ${rejected.reason}`);
-  const total = (key: 'files' | 'rows' | 'rescuedRows') =>
+  const total = (key: 'rows' | 'rescuedRows') =>
     events.reduce((sum, it) => sum + (it.type === 'batch' ? it[key] : 0), 0);
   if (total('rescuedRows') > 0)
     throw new Refusal(
@@ -124,7 +124,7 @@ function checkWhole(events: StreamEvent[], files: number | undefined): number {
     );
   if (files === undefined) {
     if (total('rows') > MAX_ROWS) throw new Refusal(`It has over ${MAX_ROWS} rows. Narrow its query`);
-  } else if (total('files') < files) throw new Refusal('Its files changed while they were read');
+  } else if (events.findLast((it) => it.type === 'backlog')?.files) throw new Refusal('Its files changed while they were read');
   return total('rows');
 }
 
