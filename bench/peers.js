@@ -27,7 +27,8 @@ export function converters(format, source, rows) {
   return {
     'DuckDB 1.5': () => measure((folder) => [DUCKDB, copy(folder)], check),
     'DuckDB 2.0': () => measure((folder) => [DUCKDB, copy(folder), tool('duckdb-2')], check),
-    Polars: () => timed((folder) => [tool('polars/bin/python'), own('polars-peer.py'), format, glob, target(folder)], check),
+    Polars: () =>
+      timed((folder) => [tool('polars/bin/python'), own('polars-peer.py'), format, glob, target(folder)], check),
     ClickHouse: () =>
       measure((folder) => [own('clickhouse.cjs'), tool('chdb/node_modules/chdb'), format, glob, target(folder)], check),
   };

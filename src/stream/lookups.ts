@@ -124,7 +124,8 @@ function checkWhole(events: StreamEvent[], files: number | undefined): number {
     );
   if (files === undefined) {
     if (total('rows') > MAX_ROWS) throw new Refusal(`It has over ${MAX_ROWS} rows. Narrow its query`);
-  } else if (events.findLast((it) => it.type === 'backlog')?.files) throw new Refusal('Its files changed while they were read');
+  } else if (events.findLast((it) => it.type === 'backlog')?.files)
+    throw new Refusal('Its files changed while they were read');
   return total('rows');
 }
 
