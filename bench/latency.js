@@ -55,7 +55,7 @@ export function renamed() {
           writeFileSync(join(daemon.folder, name), content);
           renameSync(join(daemon.folder, name), join(daemon.folder, 'empty', name));
         },
-        250,
+        100,
       ),
   );
 }

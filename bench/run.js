@@ -5,11 +5,20 @@ import { help, idle } from './idle.js';
 import { renamed } from './latency.js';
 import { coldStart, manyFiles } from './many-files.js';
 import { MACHINE, RUNS } from './measure.js';
+import { slowPaths } from './slow-paths.js';
 import { throughput } from './throughput.js';
 
 // `npm run bench` runs the usual workloads, and `npm run bench -- json csv` only those named.
 
-const USUAL = { ...throughput, 'huge-file': hugeFile, 'many-files': manyFiles, rename: renamed, idle, help };
+const USUAL = {
+  ...throughput,
+  ...slowPaths,
+  'huge-file': hugeFile,
+  'many-files': manyFiles,
+  rename: renamed,
+  idle,
+  help,
+};
 const WORKLOADS = { ...USUAL, 'cold-start': coldStart, chart: drawChart };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

@@ -51,8 +51,8 @@ async function cost() {
   for (const [name, { seconds }] of Object.entries(others))
     verdict(
       `${name}: ${(seconds / Plain.seconds).toFixed(2)} times the plain load`,
-      '2.00',
-      seconds <= 2 * Plain.seconds,
+      '1.50',
+      seconds <= 1.5 * Plain.seconds,
     );
 }
 

@@ -19,6 +19,7 @@ let escapeByte: u8 = 0;
 let escapeOfEscape: u8 = 0;
 let comment: u8 = 0;
 let trims = false;
+let spansLines = false;
 let nullLength = -1;
 /** Each value of the row so far may be a name in the header. */
 let mayBeHeader = false;
@@ -31,6 +32,7 @@ export function setDialect(
   escapeMarkOfEscape: u8,
   commentMark: u8,
   trimsBlanks: bool,
+  multiLine: bool,
   nullBytes: i32,
 ): void {
   separator = sep;
@@ -39,6 +41,7 @@ export function setDialect(
   escapeOfEscape = escapeMarkOfEscape;
   comment = commentMark;
   trims = trimsBlanks;
+  spansLines = multiLine;
   nullLength = nullBytes;
   memory.copy(nullValue, input, max(0, nullBytes));
   memory.fill(names, 0, NAME_KEYS);
@@ -122,14 +125,18 @@ function readRow(row: i32, start: usize, count: i32): usize {
   return load<u8>(at) === 0x0a ? at + 1 : 0;
 }
 
-/** Only one that stays on its line, and has no escapes other than doubled quotes. */
+/** Only one that has no escapes other than doubled quotes. */
 function quotedCell(slot: Slot, row: i32, start: usize): usize {
   let length: usize = 0;
   let from = start;
+  let hasLines = false;
   while (true) {
-    const at = nextOf(from, quote, escapeByte, escapeOfEscape);
+    let at = nextOf(from, quote, escapeByte, escapeOfEscape);
+    for (; spansLines && (load<u8>(at) === 0x0a || load<u8>(at) === 0x0d); hasLines = true)
+      at = nextOf(at + 1, quote, escapeByte, escapeOfEscape);
     if (load<u8>(at) !== quote) return 0;
     const isDoubled = load<u8>(at + 1) === quote;
+    if (hasLines && !isDoubled && (slot.kind !== Kind.String || mayHoldRows(start, at))) return 0;
     if (!isDoubled && from === start) return put(slot, row, start, at) ? at + 1 : 0;
     if (slot.kind !== Kind.String) return 0;
     memory.copy(unescaped + length, from, at + 1 - from);
@@ -137,6 +144,14 @@ function quotedCell(slot: Slot, row: i32, start: usize): usize {
     if (!isDoubled) return put(slot, row, unescaped, unescaped + length - 1) ? at + 1 : 0;
     from = at + 2;
   }
+}
+
+/** Whether a cell of several lines has a separator as rows do, and not only as prose does, with a space after it. */
+function mayHoldRows(start: usize, end: usize): bool {
+  for (let at = nextOf(start, separator, quote, 0); at < end; at = nextOf(at + 1, separator, quote, 0))
+    if (load<u8>(at) === separator && (separator === 0x09 || separator === 0x20 || load<u8>(at + 1) !== 0x20))
+      return true;
+  return false;
 }
 
 function put(slot: Slot, row: i32, start: usize, end: usize): bool {

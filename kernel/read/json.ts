@@ -79,6 +79,37 @@ function array(slot: Slot, row: i32, start: usize, levels: i32): usize {
   return at + 1;
 }
 
+/** Keys are checked for repeats one against another, so a longer map is left to the decoder. */
+const MAX_ENTRIES = 256;
+
+function map(slot: Slot, row: i32, start: usize, levels: i32): usize {
+  const keys = slot.first;
+  const values = keys ? keys.next : null;
+  if (!keys || !values) return 0;
+  const firstKey = keys.end;
+  let end = slot.end;
+  let at = pastSpace(start + 1);
+  while (load<u8>(at) !== CLOSE_OBJECT) {
+    if (end > slot.end) at = load<u8>(at) === COMMA ? pastSpace(at + 1) : 0;
+    if (at === 0 || load<u8>(at) !== QUOTE || end === keys.capacity || end - slot.end === MAX_ENTRIES) return 0;
+    const key = keys.end;
+    keys.length = end + 1;
+    at = putString(keys, end, at);
+    if (at === 0) return 0;
+    for (let entry = slot.end, from = firstKey; entry < end; entry++) {
+      const to = load<i32>(keys.values + 4 * entry);
+      if (to - from === keys.end - key && isSame(keys.data + from, keys.data + key, to - from)) return 0;
+      from = to;
+    }
+    at = skipColon(at);
+    if (at !== 0) at = value(values, end++, at, levels);
+    if (at === 0) return 0;
+    at = pastSpace(at);
+  }
+  slot.setEnd(row, end);
+  return at + 1;
+}
+
 function value(slot: Slot, row: i32, start: usize, levels: i32): usize {
   slot.length = row + 1;
   const first = load<u8>(start);
@@ -97,6 +128,7 @@ function value(slot: Slot, row: i32, start: usize, levels: i32): usize {
     slot.setValid(row);
     return first === OPEN_OBJECT && levels > 0 ? struct(slot, row, start, levels - 1) : 0;
   } else if (kind === Kind.Array) return first === OPEN_ARRAY && levels > 0 ? array(slot, row, start, levels - 1) : 0;
+  else if (kind === Kind.Map) return first === OPEN_OBJECT && levels > 0 ? map(slot, row, start, levels - 1) : 0;
   return end !== 0 && first !== QUOTE ? end : rarerValue(slot, row, start, levels);
 }
 

@@ -25,6 +25,7 @@ export enum Kind {
   TimestampNtz,
   Struct,
   Array,
+  Map,
 }
 
 @unmanaged
@@ -44,14 +45,18 @@ export class Slot {
   /** The bytes or elements so far. */
   end: i32 = 0;
   parent: Slot | null = null;
-  /** An array's elements; or the member of a struct that came first last time. */
+  /** An array's elements or a map's keys; or the member of a struct that came first last time. */
   first: Slot | null = null;
-  /** The member that followed this one last time. */
+  /** The member that followed this one last time; or, after a map's keys, its values. */
   next: Slot | null = null;
   sameHash: Slot | null = null;
   /** As JSON spells it, less the opening quote. */
   key: usize = 0;
   keyLength: i32 = 0;
+
+  get hasElements(): bool {
+    return this.kind === Kind.Array || this.kind === Kind.Map;
+  }
 
   setValid(row: i32): void {
     store<u8>(this.valid + row, 1);
@@ -77,13 +82,17 @@ export function addSlot(parent: Slot | null, id: i32, kind: Kind, width: i32, ke
   slot.kind = kind;
   slot.width = width;
   slot.parent = parent;
-  slot.capacity = parent ? (parent.kind === Kind.Array ? MAX_ELEMENTS : parent.capacity) : MAX_ROWS;
+  slot.capacity = parent ? (parent.hasElements ? MAX_ELEMENTS : parent.capacity) : MAX_ROWS;
   slot.valid = heap.alloc(slot.capacity + PADDING);
   memory.fill(slot.valid, 0, slot.capacity + PADDING);
   slot.values = heap.alloc(slot.capacity * width);
   if (kind === Kind.String) slot.data = heap.alloc(INPUT_BYTES + PADDING);
-  if (parent && parent.kind === Kind.Array) parent.first = slot;
-  else if (parent) {
+  if (!parent) return slot;
+  if (parent.hasElements) {
+    const keys = parent.first;
+    if (keys) keys.next = slot;
+    else parent.first = slot;
+  } else {
     slot.key = heap.alloc(keyLength + PADDING);
     slot.keyLength = keyLength;
     memory.copy(slot.key, input, keyLength);
@@ -129,7 +138,7 @@ export function seal(slot: Slot, count: i32, row: i32, offset: i32): i32 {
   const length = min(count, slot.length);
   const valid = slot.valid;
   memory.fill(valid + length, 0, slot.length - length);
-  if (slot.kind === Kind.String || slot.kind === Kind.Array) {
+  if (slot.kind === Kind.String || slot.hasElements) {
     for (let at = 0, end = 0, values = slot.values; at < length; at++, values += 4) {
       end = select(load<i32>(values), end, load<u8>(valid + at));
       store<i32>(values, offset + end);

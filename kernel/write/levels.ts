@@ -39,6 +39,11 @@ export function presentOf(levels: Levels): i32 {
   return levels.present;
 }
 
+/** The rows that are present, or 0 where they are the first ones. */
+export function placesOf(levels: Levels): usize {
+  return levels.rows;
+}
+
 /** One past the last row that is present. */
 export function rowsOf(levels: Levels): i32 {
   return levels.present === 0 ? 0 : levels.rowAt(levels.present - 1) + 1;

@@ -10,6 +10,12 @@ import { type Sqlite, WITH_ROWS } from './sqlite.js';
 const GIVES_WAY = `(version is null or version is decided_version
   or (modified < excluded.modified and discovered < excluded.discovered))`;
 
+/** Places in a `FileRow`. */
+const LAST = 19;
+const ALL = Array.from({ length: LAST + 1 }, (_, at) => at);
+const SHARED = [4, 5, 9, 10, 11, 12, 14, 15, 16, 18, 19];
+const OWN = ALL.filter((at) => !SHARED.includes(at));
+
 /** Writes into the index what receipts and roll-ups say. A word on a file never gives way to an older one. */
 export class Decisions {
   constructor(
@@ -19,13 +25,18 @@ export class Decisions {
 
   record(rows: FileRow[]): void {
     if (rows.length === 0) return;
+    // Taking a value out of JSON is most of the cost, so those that a whole batch shares are given once.
+    const [first] = rows;
+    const isAlike = rows.every((row) => row.length > LAST && SHARED.every((at) => row[at] === first[at]));
+    const value = (at: number) =>
+      !isAlike ? `value->>${at}` : SHARED.includes(at) ? `?${SHARED.indexOf(at) + 2}` : `value->>${OWN.indexOf(at)}`;
+    const values = (from: number, to: number) => ALL.slice(from, to + 1).map(value);
+    const leftOut = isAlike ? value(15) : `iif(json_array_length(value) > 15, value->>15, '${UNRECORDED}')`;
     // A newer sighting stands. A missing or renamed file has none, so that its path is due again whenever it is seen.
     this.database.run(
       `${WITH_ROWS} insert into files (path, size, modified, version, decided_version, outcome, reason, rows, rescued_rows, discovered,
          batch_id, committed_at, decided_at, table_version, held, replaces, left_out, run, content, other_version, loaded_in)
-       select value->>0, value->>1, value->>2, iif(value->>4 in ('missing', 'renamed'), null, value->>3), value->>3, value->>4, value->>5,
-         value->>6, value->>7, value->>8, value->>9, value->>10, value->>11, value->>12, value->>13, value->>14,
-         iif(json_array_length(value) > 15, value->>15, '${UNRECORDED}'), value->>16, value->>17, value->>18, value->>19
+       select ${values(0, 2)}, iif(${value(4)} in ('missing', 'renamed'), null, ${value(3)}), ${values(3, 14)}, ${leftOut}, ${values(16, LAST)}
        from given where true
        on conflict do update set
          version = iif(${GIVES_WAY} or version is excluded.decided_version, excluded.version, version),
@@ -37,7 +48,8 @@ export class Decisions {
          left_out = excluded.left_out, run = excluded.run, content = excluded.content,
          other_version = excluded.other_version, loaded_in = excluded.loaded_in, cleanup = null, cleaned_at = null, moved_to = null
        where batch_id is null or batch_id < excluded.batch_id`,
-      JSON.stringify(rows),
+      JSON.stringify(isAlike ? rows.map((row) => OWN.map((at) => row[at])) : rows),
+      ...(isAlike ? SHARED.map((at) => first[at] as string | number | null) : []),
     );
     // A time in the future, from a clock that is off, would hide a silence.
     const latest = rows.reduce((time, row) => Math.max(time, Math.min(row[2], row[11] ?? Date.now())), 0);

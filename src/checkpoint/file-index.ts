@@ -107,10 +107,18 @@ export class FileIndex {
   offer(files: Sighting[]): { due: { modified: number }[]; changed: string[] } {
     if (this.knows(files)) return { due: [], changed: [] };
     const rows = files.map((it) => [it.path, it.size, it.modified, it.version, it.skip, it.readyAt, it.identity]);
+    const insert = `${WITH_ROWS} insert into files (path, size, modified, version, skip, ready_at, discovered, identity)
+      select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, ?2, value->>6 from given where true`;
+    // The binding is slow to hand back rows, and of files that are all new there is nothing to learn.
+    if (this.areNew(files.map(({ path }) => path))) {
+      this.database.run(insert, JSON.stringify(rows), Date.now());
+      const due = files.filter(({ skip }) => skip === null);
+      this.noteArrivals(due, Date.now());
+      return { due, changed: [] };
+    }
     const news = this.database
       .all<{ path: string; modified: number; need: number; outcome: string | null }>(
-        `${WITH_ROWS} insert into files (path, size, modified, version, skip, ready_at, discovered, identity)
-         select value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, ?2, value->>6 from given where true
+        `${insert}
          on conflict do update set size = excluded.size, modified = excluded.modified, version = excluded.version,
            skip = excluded.skip, ready_at = excluded.ready_at, identity = excluded.identity,
            discovered = iif(excluded.version is decided_version, discovered, excluded.discovered)
@@ -299,6 +307,11 @@ export class FileIndex {
       const file = { path: row[0], version: row[1], size: row[2], modified: row[3], discovered: row[4], identity };
       return row[6] ? { ...file, ...earlier.get(file.path) } : file;
     });
+  }
+
+  private areNew(paths: string[]): boolean {
+    const sql = 'select 1 from json_each(?1) cross join files on files.path = value limit 1';
+    return new Set(paths).size === paths.length && this.database.all(sql, JSON.stringify(paths)).length === 0;
   }
 
   /** Whether a page in key order is just what the index has there. Nearly every page of a large source is. */

@@ -28,6 +28,12 @@ const WORDS: Record<Kind, number> = {
 const INTERNED = new Map(Object.keys(WORDS).map((kind) => [kind, kind as Kind]));
 const NO_DATA = new Bytes(0);
 
+/** Stands for all of a top-level column's values in the next `rows` rows. Only the encoder looks into the leaves. */
+export interface CopiedColumn {
+  rows: number;
+  leaves: object[];
+}
+
 /** Neighbouring rows with one value: a string, or the microseconds of a time. */
 export interface Run {
   rows: number;
@@ -56,6 +62,8 @@ export class Column {
   readonly declared: boolean;
   /** If set, these are the values of all its rows, and the buffers are empty. Only the Parquet encoder reads them. */
   runs: Run[] | undefined = undefined;
+  /** Likewise, for pages that go from a Parquet file into a part as they are. */
+  copied: CopiedColumn | undefined = undefined;
   private capacity = 0;
 
   constructor(

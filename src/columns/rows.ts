@@ -26,6 +26,8 @@ const CHUNK_BYTES_PER_COLUMN = 16 << 10;
 const MAX_MISFITS = 250_000;
 /** Each costs a trial evolution of the schema, and an object used as a map has no end of them. */
 const MAX_KEYS_MET = 256;
+/** Of those keys times the schema's fields, as each trial goes through all of them. */
+const MAX_TRIED_FIELDS = 8192;
 const FILE_PATH = '_file_path';
 
 const tooLarge = () =>
@@ -51,6 +53,8 @@ export class Rows {
   onRescued: ((url: string | undefined, isFirst: boolean) => void) | undefined = undefined;
   /** Fills what the row being ended lacks. While it is set, every row passes through `endRow`. */
   beforeEnd: (() => void) | undefined = undefined;
+  /** Up to this size, the columns of a Parquet row group may be given as `copied`. */
+  copyLimit = 0;
   /** The columns that the file being read has in every row, if only as null. */
   named: Target[] = [];
   /** The row being built is one to ask `stopsHere` about. */
@@ -81,6 +85,7 @@ export class Rows {
   private rescuedMembers: [string, string][] = [];
   private observations: (() => void)[] = [];
   private readonly chunkBytes: number;
+  private readonly maxKeysMet: number;
   private nextSizeCheck = 1;
 
   constructor(
@@ -91,6 +96,7 @@ export class Rows {
   ) {
     this.root = new Column(struct(schema));
     this.chunkBytes = Math.max(CHUNK_BYTES, CHUNK_BYTES_PER_COLUMN * countFields(this.root.type));
+    this.maxKeysMet = Math.min(MAX_KEYS_MET, MAX_TRIED_FIELDS / countFields(this.root.type));
     const own = (name?: string) =>
       this.root.children.find((it) => it.field?.name.toLowerCase() === name?.toLowerCase());
     this.rescuedColumn = own(rules.rescuedColumn);
@@ -192,7 +198,7 @@ export class Rows {
 
   /** Notes evidence about `column`, or about its member `key`. It counts only if the row does. */
   observe(column: Column, key: string | undefined, note: (shape: Shape, findings: Findings) => void): void {
-    if (key !== undefined && this.stopsFor && this.keysMet.size < MAX_KEYS_MET && !this.keysMet.has(key)) {
+    if (key !== undefined && this.stopsFor && this.keysMet.size < this.maxKeysMet && !this.keysMet.has(key)) {
       this.keysMet.add(key);
       this.hasNewKey = true;
     }

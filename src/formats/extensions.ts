@@ -28,6 +28,11 @@ export function isDivisible(name: string, { format, encoding, lineSep, recordsPa
   return (format ?? named) === 'csv' || ((format ?? named) === 'json' && !recordsPath);
 }
 
+/** Whether tasks can share a file. Parquet is shared by row groups, and cannot be appended to. */
+export function isSplittable(name: string, options: ReadingOptions): boolean {
+  return isDivisible(name, options) || (/\.parq(uet)?$/i.test(name) && (options.format ?? 'parquet') === 'parquet');
+}
+
 /** The format that a file's name implies, looking past the suffixes of compression and encryption. An archive's members have their own. */
 export function formatOfName(name: string): Format | 'zip' | undefined {
   let plain = name.replace(ENCRYPTED, '');

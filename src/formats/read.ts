@@ -69,9 +69,14 @@ function textReader(
   };
 }
 
-function spannedOf({ span, size, read }: Input): Spanned | undefined {
+function spannedOf({ span, size, read, isTail = false }: Input): Spanned | undefined {
   return (
-    span && { span, isWhole: span.start === 0 && span.end === size, readFrom: (start) => read({ start, end: size }) }
+    span && {
+      span,
+      isTail,
+      isWhole: span.start === 0 && span.end === size,
+      readFrom: (start) => read({ start, end: size }),
+    }
   );
 }
 

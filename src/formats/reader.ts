@@ -12,8 +12,12 @@ export interface Input {
   whole?: Buffer;
   /** Set when only the start is wanted, for inference: about this many bytes. */
   sampleBytes?: number;
-  /** Set where `isDivisible` holds. The reader may then also stop early, ahead of a record that brings a new column. */
+  /** Set where `isSplittable` holds. The reader may then also stop early, ahead of a record that brings a new column. */
   span?: Span;
+  /** The span is of bytes that were appended to a file which has been loaded. */
+  isTail?: boolean;
+  /** For a reader whose rows may take less than a byte, to tell the place of its span's first row in the file. */
+  startsAtRow?(row: number): void;
   /** Set for a member of an archive, whose stored bytes this guard has counted already. */
   guard?: ExpansionGuard;
 }

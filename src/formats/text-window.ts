@@ -28,6 +28,7 @@ export interface Span {
 export interface Spanned {
   span: Span;
   isWhole: boolean;
+  isTail: boolean;
   readFrom(start: number): AsyncIterable<Uint8Array>;
 }
 
@@ -75,15 +76,15 @@ export class TextWindow {
     }
   }
 
-  /** Moves on to the span's first record. To guess it, `findRecord` starts at the beginning of a line. */
-  async enterSpan(findRecord: () => Promise<void>): Promise<void> {
+  /** Moves on to the span's first record. To guess it, `findRecord` starts at the beginning of a line, or else at an `opener`. */
+  async enterSpan(findRecord: () => Promise<void>, opener?: number): Promise<void> {
     if (!this.spanned || this.spanned.span.start === 0) return;
     const { span, readFrom } = this.spanned;
     if (span.start > this.offsetOf(this.position)) {
       await this.chunks?.return?.();
-      this.dropped = span.isExact ? span.start : span.start - 1;
+      this.dropped = span.isExact || opener ? span.start : span.start - 1;
       const chunks = readFrom(this.dropped);
-      this.chunks = (span.isExact ? chunks : this.fromNextLine(chunks))[Symbol.asyncIterator]();
+      this.chunks = (span.isExact ? chunks : this.fromNext(chunks, opener))[Symbol.asyncIterator]();
       this.bytes.set('');
       this.position = this.validated = 0;
       this.ended = false;
@@ -190,14 +191,16 @@ export class TextWindow {
   }
 
   /** Before validation, as the bytes may start inside a character. */
-  private async *fromNextLine(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  private async *fromNext(chunks: AsyncIterable<Uint8Array>, opener?: number): AsyncIterable<Uint8Array> {
     let skipped = 0;
     let isFound = false;
     for await (const chunk of chunks) {
-      const start: number = isFound ? 0 : chunk.indexOf(0x0a) + 1;
+      let start = 0;
       if (!isFound) {
-        isFound = start > 0;
-        this.dropped += start || chunk.length;
+        const at = chunk.indexOf(opener ?? 0x0a);
+        isFound = at >= 0;
+        start = opener ? at : at + 1;
+        this.dropped += isFound ? start : chunk.length;
         skipped += chunk.length;
       }
       if (isFound) yield chunk.subarray(start);

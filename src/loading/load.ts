@@ -69,7 +69,7 @@ class Attempt {
   private isPartlyWritten = false;
   /** Of the rows that the task stops ahead of. */
   private news: Shape | undefined;
-  private origins: (Chunk['origins'][number] & { file: Split })[] = [];
+  private origins: (Chunk['origins'][number] & { file: Split; firstOfSplit: number })[] = [];
 
   constructor(
     private readonly task: LoadTask,
@@ -90,13 +90,14 @@ class Attempt {
         const { origins } = this;
         this.origins = origins
           .slice(-1)
-          .map((it) => ({ ...it, start: 0, firstRow: firstRowOf(it.file) + this.rows.tally.rows }));
+          .map((it) => ({ ...it, start: 0, firstRow: it.firstOfSplit + this.rows.tally.rows }));
         if (this.outgrownBy === undefined && length > 0) await this.stamper.write(origins);
         if (writers.bad?.isFull) await writers.bad.flush();
         if (task.goal.kind === 'parts' && task.goal.headsOnly && this.rows.tally.rows > 0) throw new Enough();
       },
     );
     this.stamper = new Stamper(this.rows, writers.parts, task.goal.kind === 'parts' ? task.goal.layout.rules : []);
+    if (task.goal.kind === 'parts' && !task.goal.headsOnly) this.rows.copyLimit = this.stamper.copyLimit;
     if (task.evolution?.mayStop) {
       this.rows.stopsFor = (news) => {
         if (this.outgrownBy === undefined && this.changesSchema(news)) this.news = news;
@@ -162,7 +163,9 @@ class Attempt {
     this.current = file.path;
     const key = this.keyOf(file.path);
     const url = this.source.url + key;
-    this.origins.push({ file, url, start: rows.length, firstRow: firstRowOf(file) });
+    const origin = { file, url, start: rows.length, firstRow: firstRowOf(file), firstOfSplit: firstRowOf(file) };
+    this.origins.push(origin);
+    const startsAtRow = (row: number) => void Object.assign(origin, { firstRow: row, firstOfSplit: row });
     this.isPartlyWritten = false;
     const { pathPattern } = task.reading.options;
     const partitions = partitionsOf(key, pathPattern, task.foldersAbove);
@@ -174,7 +177,16 @@ class Attempt {
     const sums = new ChunkSums();
     const counted: Input['read'] = (range) => this.counted(read(range), sums, range?.start);
     await readStored(
-      { name: key, size: file.size, whole, read: whole ? read : counted, sampleBytes, span },
+      {
+        name: key,
+        size: file.size,
+        whole,
+        read: whole ? read : counted,
+        sampleBytes,
+        span,
+        isTail: !!file.from,
+        startsAtRow,
+      },
       rows,
       task.reading,
       task.source.settings,
@@ -275,7 +287,7 @@ class Attempt {
   }
 }
 
-/** Every row takes a byte at least, so rows of a later range sort after those of an earlier one. */
+/** Every row of text takes a byte at least, so rows of a later range sort after those of an earlier one. */
 function firstRowOf({ range, from }: Split): number {
   return range?.start ?? from ?? 0;
 }

@@ -25,7 +25,7 @@ export function splitIntoTasks(files: Split[], workers: number, maxCost: number)
   const rounds = Math.ceil(total / maxCost / workers);
   const count = Math.min(Math.ceil(total / Math.min(MIN_TASK_COST, maxCost)), workers * rounds);
   const splits = files.flatMap((file) =>
-    file.isDivisible && file.size > total / count ? cut(file, total / count) : file,
+    file.isDivisible && bytesCost(file, file.size) > total / count ? cut(file, total / count) : file,
   );
   const tasks: Split[][] = Array.from({ length: count }, () => []);
   const share = totalCost(splits) / count;
@@ -58,6 +58,11 @@ function totalCost(splits: Split[]): number {
   return splits.reduce((sum, split) => sum + costOf(split), 0);
 }
 
-function costOf({ path, size, range, from = 0 }: Split): number {
-  return range ? range.end - range.start : FILE_COST + (size - from) * (COMPRESSED.test(path) ? COMPRESSION_RATIO : 1);
+function costOf(split: Split): number {
+  const { size, range, from = 0 } = split;
+  return range ? bytesCost(split, range.end - range.start) : FILE_COST + bytesCost(split, size - from);
+}
+
+function bytesCost({ path }: Split, bytes: number): number {
+  return bytes * (COMPRESSED.test(path) ? COMPRESSION_RATIO : 1);
 }

@@ -57,6 +57,11 @@ export class Stamper {
       writer?.takesRuns === true && !this.enforcer && isUsual(this.file, 'string') && isUsual(this.time, 'timestamp');
   }
 
+  /** Copied columns have no values to look at, so there are none where anything here would. */
+  get copyLimit(): number {
+    return this.enforcer || this.sifter || this.dropped || this.isDelete ? 0 : (this.writer?.copyLimit ?? 0);
+  }
+
   /** Readies the rows from `start` on, which are of the file at `url`, or fails that file. */
   admit(start: number, url: string): void {
     const { rows, file, time } = this;

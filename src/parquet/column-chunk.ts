@@ -6,6 +6,8 @@ import type { Leaf } from './schema.js';
 
 /** The most that a value's two levels take. */
 const LEVEL_BYTES = 6;
+/** A column is sparse if fewer than one row in so many has a value. */
+const SPARSE = 16;
 
 /** One column of one row group: a page for each chunk of rows, through a dictionary for as long as that pays. */
 export class ColumnChunk extends Pages {
@@ -25,8 +27,15 @@ export class ColumnChunk extends Pages {
     const [count, present, rows] = [countOf(levels), presentOf(levels), rowsOf(levels)];
     this.width = column.hasOffsets ? 0 : 4 * column.width;
     const dataBytes = column.hasOffsets ? column.words[rows] : 0;
-    const words = copyIn(column.words, column.hasOffsets ? 4 * (rows + 1) : this.width * rows);
-    const values = gather(levels, words, this.width, copyIn(column.data.buffer, dataBytes));
+    const values =
+      this.width && SPARSE * present < rows
+        ? gatherSparse(column, levels)
+        : gather(
+            levels,
+            copyIn(column.words, this.width ? this.width * rows : 4 * (rows + 1)),
+            this.width,
+            copyIn(column.data.buffer, dataBytes),
+          );
     const start = allocate(LEVEL_BYTES * count + (this.width || 4) * present + dataBytes);
     const afterLevels = writeLevels(start, levels);
     const lookedUp = this.writeEntryNumbers(afterLevels, values, present);
@@ -68,6 +77,18 @@ export class ColumnChunk extends Pages {
     if (type.kind === 'boolean') return kernel().writeBits(out, values);
     return type.kind === 'float' ? kernel().writeFloats(out, values) : kernel().writeNumbers(out, values, width);
   }
+}
+
+/** As the kernel's `gather`, without copying the words of rows that are null. */
+function gatherSparse({ words, width }: Column, levels: number): number {
+  const { presentOf, placesOf, allocate, topLevels, gather } = kernel();
+  const present = presentOf(levels);
+  const own = allocate(4 * width * present);
+  const memory = new Int32Array(kernel().memory.buffer);
+  const places = placesOf(levels) >> 2;
+  for (let index = 0, to = own >> 2; index < present; index++)
+    for (let from = width * memory[places + index], end = from + width; from < end; ) memory[to++] = words[from++];
+  return gather(topLevels(present), own, 4 * width, 0);
 }
 
 function restored(block: Uint8Array): number {

@@ -5,7 +5,10 @@ import { VERSION } from '../version.js';
 import { CALENDAR_MARK } from './calendar.js';
 import { type Codec, type Compression, codecFor } from './codecs.js';
 import { ColumnChunk } from './column-chunk.js';
+import type { CheckedChunk } from './copied-chunk.js';
+import { CopiedChunk } from './copied-chunk.js';
 import { forEachLeaf } from './levels.js';
+import type { Pages } from './pages.js';
 import { RunChunk } from './run-chunk.js';
 import { fileSchema } from './schema.js';
 import { type Indexed, Statistics } from './statistics.js';
@@ -40,7 +43,7 @@ export class ParquetEncoder {
   readonly statistics: Statistics;
   private readonly pieces: Uint8Array[] = [MAGIC];
   private readonly rowGroups: WrittenStruct[] = [];
-  private group: { chunks: (ColumnChunk | RunChunk)[]; offset: number; rows: number } | undefined;
+  private group: { chunks: Pages[]; offset: number; rows: number; copiedRows?: number } | undefined;
 
   private constructor(
     private readonly fields: Field[],
@@ -61,29 +64,40 @@ export class ParquetEncoder {
     if (length === 0) return;
     const byName = new Map(root.children.map((child) => [child.field?.name, child]));
     const columns = this.fields.map(({ name }) => byName.get(name) ?? missing(name));
-    const inRuns = new Set(this.fields.filter((_, at) => columns[at].runs).map(storedName));
-    this.group ??= {
-      chunks: this.schema.leaves.map((it) => {
-        const Chunk = inRuns.has(it.path[0]) ? RunChunk : ColumnChunk;
-        return new Chunk(it, this.codec, this.statistics.of(it.path) !== undefined);
-      }),
-      offset: this.size,
-      rows: 0,
-    };
+    // Copied pages cannot be divided, so their rows are a row group of their own.
+    const copiedRows = columns.find(({ copied }) => copied)?.copied?.rows;
+    if (copiedRows !== undefined && this.group?.copiedRows === undefined) this.endRowGroup();
+    this.group ??= { chunks: this.chunksFor(columns), offset: this.size, rows: 0, copiedRows };
     const { group } = this;
     let leaf = 0;
     for (const column of columns) {
-      if (column.runs) (group.chunks[leaf++] as RunChunk).add(column.runs);
+      if (column.copied) leaf += column.copied.leaves.length;
+      else if (column.runs) (group.chunks[leaf++] as RunChunk).add(column.runs);
       else forEachLeaf([column], length, (inner, levels) => (group.chunks[leaf++] as ColumnChunk).add(inner, levels));
     }
     group.rows += length;
+    // The size stands still meanwhile, so that the file is not ended either.
+    if (group.rows < (copiedRows ?? 0)) return;
     this.size = group.chunks.reduce((sum, { size }) => sum + size, group.offset);
-    if (this.size - group.offset >= ROW_GROUP_BYTES || group.rows >= ROW_GROUP_ROWS) this.endRowGroup();
+    if (copiedRows || this.size - group.offset >= ROW_GROUP_BYTES || group.rows >= ROW_GROUP_ROWS) this.endRowGroup();
+  }
+
+  private chunksFor(columns: Column[]): Pages[] {
+    const byName = new Map(this.fields.map((field, at) => [storedName(field), columns[at]]));
+    const copies = columns.flatMap(({ copied }) => copied?.leaves ?? []) as CheckedChunk[];
+    let copy = 0;
+    return this.schema.leaves.map((leaf) => {
+      const column = byName.get(leaf.path[0]);
+      const isBounded = this.statistics.of(leaf.path) !== undefined;
+      if (column?.copied) return new CopiedChunk(leaf, this.codec, isBounded, copies[copy++]);
+      return new (column?.runs ? RunChunk : ColumnChunk)(leaf, this.codec, isBounded);
+    });
   }
 
   endRowGroup(): void {
     if (!this.group) return;
-    const { chunks, offset, rows } = this.group;
+    const { chunks, offset, rows, copiedRows = rows } = this.group;
+    if (rows !== copiedRows) throw new Error(`A row group has ${rows} rows, and its copied columns ${copiedRows}.`);
     this.group = undefined;
     this.size = offset;
     let rawSize = 0;

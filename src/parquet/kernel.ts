@@ -1,6 +1,6 @@
 import { newKernel } from '../kernel.js';
 
-/** What kernel/write exports. Levels, values and dictionaries are their addresses. */
+/** What kernel/write and kernel/check export. Levels, walks, values and dictionaries are their addresses. */
 interface Kernel {
   memory: WebAssembly.Memory;
   allocate(bytes: number): number;
@@ -11,6 +11,7 @@ interface Kernel {
   elementsOf(levels: number, offsets: number): number;
   countOf(levels: number): number;
   presentOf(levels: number): number;
+  placesOf(levels: number): number;
   rowsOf(levels: number): number;
   writeLevels(out: number, levels: number): number;
 
@@ -32,6 +33,21 @@ interface Kernel {
   rankDoubles(values: number): number;
   rankIntegers(values: number): void;
   rankStrings(values: number): void;
+  unpack(start: number, length: number, bits: number, count: number): number;
+  newWalk(fullLevel: number): number;
+  walkLevels(
+    walk: number,
+    repeats: number,
+    levels: number,
+    count: number,
+    listLevel: number,
+    fullLevel: number,
+  ): number;
+  rowsWalked(walk: number): number;
+  sumAt(walk: number, level: number): bigint;
+  markEntries(numbers: number, count: number, used: number, entries: number): number;
+  plainValues(start: number, length: number, width: number, count: number): number;
+  plainBits(start: number, length: number, count: number): number;
   least: { value: number };
   greatest: { value: number };
 }

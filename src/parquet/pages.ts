@@ -7,6 +7,20 @@ import { write } from './thrift.js';
 const Encoding = { plain: 0, runLength: 3, dictionary: 8 };
 const [DATA_PAGE, DICTIONARY_PAGE] = [0, 2];
 
+/** A page's body as another file has it. */
+export interface StoredPage {
+  /** `numbers` are those of a dictionary's entries. */
+  kind: 'dictionary' | 'numbers' | 'plain';
+  count: number;
+  codec: number;
+  body: Uint8Array;
+  /** Uncompressed. */
+  size: number;
+  raw(): Uint8Array;
+}
+
+type Body = Uint8Array | StoredPage;
+
 /** The pages of one column in one row group, and its entry in the footer. */
 export abstract class Pages {
   readonly bounds = new Bounds();
@@ -45,22 +59,27 @@ export abstract class Pages {
   /** Calls `addDictionary` if some page went through one. */
   protected abstract writeDictionary(): void;
 
-  protected addData(body: Uint8Array, slots: number, usesDictionary: boolean): void {
+  protected addData(body: Body, slots: number, usesDictionary: boolean): void {
     const encoding = usesDictionary ? Encoding.dictionary : Encoding.plain;
     const details = { 1: slots, 2: encoding, 3: Encoding.runLength, 4: Encoding.runLength };
     this.pieces.push(...this.seal(body, { 1: DATA_PAGE, 5: details }));
     this.slotCount += slots;
   }
 
-  protected addDictionary(body: Uint8Array, entries: number): void {
+  protected addDictionary(body: Body, entries: number): void {
     this.pieces.unshift(...this.seal(body, { 1: DICTIONARY_PAGE, 7: { 1: entries, 2: Encoding.plain } }));
   }
 
-  private seal(raw: Uint8Array, fields: WrittenStruct): Uint8Array[] {
-    const body = this.codec.compress(raw);
-    const header = Buffer.from(write({ ...fields, 2: raw.length, 3: body.length }));
-    this.rawSize += header.length + raw.length;
+  private seal(page: Body, fields: WrittenStruct): Uint8Array[] {
+    const [body, size] = 'raw' in page ? [this.bodyOf(page), page.size] : [this.codec.compress(page), page.length];
+    const header = Buffer.from(write({ ...fields, 2: size, 3: body.length }));
+    this.rawSize += header.length + size;
     this.size += header.length + body.length;
     return [header, body];
+  }
+
+  /** A copy, so that the rest of the file's bytes can be freed. */
+  private bodyOf(page: StoredPage): Uint8Array {
+    return page.codec === this.codec.id ? Buffer.from(page.body) : this.codec.compress(page.raw());
   }
 }

@@ -9,6 +9,9 @@ export const [TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, 
 export type Written = Int8 | number | bigint | string | Uint8Array | Written[] | WrittenStruct;
 export type WrittenStruct = { [id: number]: Written | boolean | undefined };
 
+/** The highest that a field of Parquet's has, of those that are written. */
+const MAX_ID = 16;
+
 export class Int8 {
   constructor(readonly value: number) {}
 }
@@ -26,12 +29,14 @@ export function write(value: Written, out: number[] = []): number[] {
     for (const item of value) write(item, out);
   } else {
     let previous = 0;
-    for (const [id, field] of Object.entries(value)) {
+    // Counting up is several times as quick as listing keys that are numbers.
+    for (let id = 1; id <= MAX_ID; id++) {
+      const field = value[id];
       if (field === undefined) continue;
-      const step = Number(id) - previous;
+      const step = id - previous;
       out.push((step > 15 ? 0 : step << 4) | typeOf(field));
-      if (step > 15) writeVarint(2 * Number(id), out);
-      previous = Number(id);
+      if (step > 15) writeVarint(2 * id, out);
+      previous = id;
       if (typeof field !== 'boolean') write(field, out);
     }
     out.push(0);

@@ -174,6 +174,7 @@ class Evolution {
 
   /** As in Auto Loader: a header's order, or else by name, and partition columns last. */
   private inOrder(added: Field[], shape: Shape | undefined, path: string[]): Field[] {
+    if (added.length === 0) return added;
     const seenAt = new Map([...(shape?.fields ?? [])].map(([key, it], index) => [columnName(key), { ...it, index }]));
     const partitions = path.length === 0 ? this.rules.partitionColumns : [];
     const rank = (field: Field): [group: number, position: number] => {

@@ -92,7 +92,7 @@ describe('a file read in ranges gives what it gives whole', () => {
     ['lines', 'a.json', lines(...ids), false],
     ['indented documents', 'a.json', ids.map((id) => JSON.stringify({ id, o: [{ id }] }, null, 2)).join('\n'), false],
     ['cells with line breaks', 'a.csv', `id,s,t\n${ids.map((id) => `${id},"one\ntwo\nthree",x\n`).join('')}`, false],
-    ['an array', 'a.json', `[\n${ids.map((id) => `{"id":${id}}`).join(',\n')}\n]`, true],
+    ['an array', 'a.json', `[\n${ids.map((id) => `{"id":${id}}`).join(',\n')}\n]`, false],
     ['gzip under a plain name', 'a.json', gzipSync(lines(...ids), { level: 0 }), true],
     ['a byte that is not UTF-8', 'a.json', Buffer.from(`${lines(...ids)}{"late":1}\n{"id":"\xff"}`, 'latin1'), true],
   ])('for %s', async (_, name, content, needsWhole) => {

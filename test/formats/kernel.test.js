@@ -86,7 +86,7 @@ function object(members) {
 }
 
 const LONG_KEY = 'a_key_that_is_longer_than_two_loads_';
-const NESTED = `s STRING, raw STRING, ${LONG_KEY}1 BIGINT, ${LONG_KEY}2 BIGINT, tags MAP<STRING, BIGINT>, grid ARRAY<ARRAY<BIGINT>>,
+const NESTED = `s STRING, raw STRING, ${LONG_KEY}1 BIGINT, ${LONG_KEY}2 BIGINT, tags MAP<STRING, BIGINT>, notes MAP<STRING, STRUCT<s: STRING>>, byId MAP<INT, INT>, grid ARRAY<ARRAY<BIGINT>>,
   user STRUCT<s: STRING, geo: STRUCT<i: BIGINT>, items: ARRAY<STRUCT<s: STRING, d: DOUBLE>>>`;
 const record = object({
   ...Object.fromEntries(
@@ -96,7 +96,9 @@ const record = object({
   raw: anything,
   [`${LONG_KEY}1`]: integer,
   [`${LONG_KEY}2`]: integer,
-  tags: object({ k: integer }),
+  tags: object({ k: integer, '': integer, '\\u006b': integer, other: integer }),
+  notes: object({ a: object({ s: string }), b: object({ s: string }) }),
+  byId: object({ 1: integer }),
   grid: array(array(integer)),
   user: object({ s: string, geo: object({ i: integer }), items: array(object({ s: string, d: fraction })) }),
 });
@@ -151,7 +153,11 @@ test('CSV reads the same with the kernel and without', async () => {
   const quoted = (it) => `"${it.replaceAll('"', '""')}"`;
   const cell = (usual) =>
     mostly(fc.oneof(usual, usual.map(quoted)), fc.oneof(words('NA "" "NA" #1 x"y "a"b'), space), 5);
-  const columns = { s: fc.stringMatching(/^[ \w]{0,30}$/), t: text, other: fc.constant('') };
+  const line = fc.constantFrom('a', '', 'so, then', '1,2', '1;2', '1\t2', '# x', 'say "hi"', 'x\\');
+  const lines = fc
+    .tuple(fc.array(line, { minLength: 2, maxLength: 4 }), fc.constantFrom('\n', '\r\n', '\r'))
+    .map(([all, end]) => quoted(all.join(end)));
+  const columns = { s: fc.stringMatching(/^[ \w]{0,30}$/), t: text, lines, other: fc.constant('') };
   for (const [name, [, it]] of Object.entries(SCALARS)) columns[name] = it;
   const options = fc.constantFrom(
     { sep: ',' },
@@ -163,14 +169,14 @@ test('CSV reads the same with the kernel and without', async () => {
     { sep: '|', quote: "'", readerCaseSensitive: false },
   );
   const files = fc.shuffledSubarray(Object.keys(columns), { minLength: 1, maxLength: 4 }).chain((names) => {
-    const whole = fc.tuple(...names.map((name) => cell(columns[name])));
+    const whole = fc.tuple(...names.map((name) => (name === 'lines' ? lines : cell(columns[name]))));
     const row = mostly(whole, fc.array(words('1 x'), { maxLength: 6 }));
     return fc
       .tuple(fc.array(row, { minLength: 8, maxLength: 30 }), fc.constantFrom('\n', '\r\n', '\n', '\r'), options, cuts)
       .map(([rows, end, more, sizes]) => [
         'a.csv',
         [names, ...rows].map((cells) => cells.join(more.sep)).join(end),
-        { schema: `${SCHEMA}, s STRING, t STRING`, header: true, enforceSchema: false, ...more },
+        { schema: `${SCHEMA}, s STRING, t STRING, lines STRING`, header: true, enforceSchema: false, ...more },
         sizes,
       ]);
   });

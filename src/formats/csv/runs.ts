@@ -13,7 +13,7 @@ import type { Dialect } from './scanner.js';
 export function csvRuns(
   window: TextWindow,
   rows: Rows,
-  { sep, quote, escape: escapeByte, escapeOfEscape, comment, lineSep }: Dialect,
+  { sep, quote, escape: escapeByte, escapeOfEscape, comment, lineSep, multiLine }: Dialect,
   targets: Target[],
   header: Buffer[],
   options: ReadingOptions,
@@ -34,7 +34,16 @@ export function csvRuns(
   const trims = options.ignoreLeadingWhiteSpace || options.ignoreTrailingWhiteSpace;
   const nullBytes = options.nullValue === undefined ? -1 : nullValue.length;
   slots.setInput(nullValue, 0, nullValue.length);
-  setDialect(sep.charCodeAt(0), quote, escapeByte, escapeOfEscape, comment, trims, nullBytes);
+  setDialect(
+    sep.charCodeAt(0),
+    quote,
+    escapeByte,
+    escapeOfEscape,
+    comment,
+    trims,
+    multiLine && !options.skipFooter,
+    nullBytes,
+  );
   for (const name of header) markName(name.length, name[0], name[name.length - 1]);
   for (const [index, slot] of slots.addressesOf(targets).entries()) bindCell(index, slot);
   return (pause) => {

@@ -14,6 +14,11 @@ import { CLOSE_ARRAY, COMMA, OPEN_ARRAY, OPEN_OBJECT } from './scanner.js';
 import { Scout } from './scout.js';
 
 const KERNEL_LEVELS = 32;
+const OPENS_ARRAY = /^\s*\[\s*([{\r\n]|\/[/*])/;
+/** How far objects must follow each other to be taken for a file's records, and how many starts are tried. */
+const [GUESS_BYTES, GUESSES] = [256 << 10, 1000];
+
+const undivisible = () => new FileError('This array cannot be read in ranges.');
 
 /** Reads lines, arrays, pretty-printed documents and objects back to back, in any mix, with no option to tell which. */
 export async function readJson(
@@ -63,7 +68,10 @@ class JsonFramer extends JsonCursor {
 
   async read(): Promise<void> {
     const { window, options } = this;
-    if (window.spanned?.isWhole === false) await window.enterSpan(() => this.findObjectLine());
+    if (window.spanned?.isWhole === false) {
+      if (!window.spanned.isTail && OPENS_ARRAY.test(await this.opening())) return this.arrayInSpan();
+      await window.enterSpan(() => this.findObjectLine());
+    }
     for (let isFirst = !window.spanned?.span.start; !this.isStopped; isFirst = false) {
       const byte = await this.peek();
       if (byte === undefined || (byte !== COMMA && window.isPastSpan)) return;
@@ -152,10 +160,9 @@ class JsonFramer extends JsonCursor {
   /** A file that opens like an array is streamed as one. Elsewhere, `[` may start a stray line such as `[INFO] up`. */
   private async isArrayOfRecords(isFirst: boolean): Promise<boolean> {
     const { window } = this;
-    await window.fill(1024);
-    const opening = window.bytes.text(window.position, Math.min(window.position + 1024, window.bytes.length));
-    if (isFirst && /^\[\s*([{\r\n]|\/[/*])/.test(opening)) {
-      if (window.spanned?.isWhole === false) throw new FileError('An array cannot be read in ranges.');
+    const opening = await this.opening();
+    if (isFirst && OPENS_ARRAY.test(opening)) {
+      if (window.spanned?.isWhole === false) throw undivisible();
       return true;
     }
     const end = await this.whole(this.skipValue);
@@ -164,15 +171,66 @@ class JsonFramer extends JsonCursor {
     return /^\[\s*\]$/.test(text) || text.includes('{');
   }
 
+  private async opening(): Promise<string> {
+    const { window } = this;
+    await window.fill(1024);
+    return window.bytes.text(window.position, Math.min(window.position + 1024, window.bytes.length));
+  }
+
   /** An array whose elements are rows. */
-  private async array(): Promise<void> {
-    await this.items(CLOSE_ARRAY, async (first) => {
-      if (first === OPEN_OBJECT && (await this.objects(true))) return;
-      const cause = this.cause();
-      const end = await this.whole((at) => endOfBrokenElement(this.scanner, at));
-      if (end < 0) throw this.brokenDocument(this.scanner.failedAt);
-      await this.addCorrupt(end, cause);
-    });
+  private array(): Promise<void> {
+    return this.items(CLOSE_ARRAY, (first) => this.element(first));
+  }
+
+  private async element(first: number): Promise<void> {
+    if (first === OPEN_OBJECT && (await this.objects(true))) return;
+    const cause = this.cause();
+    const end = await this.whole((at) => endOfBrokenElement(this.scanner, at));
+    if (end < 0) throw this.brokenDocument(this.scanner.failedAt);
+    await this.addCorrupt(end, cause);
+  }
+
+  /** Spans of a file that is one array meet where an object starts. Anything unusual has the file read whole. */
+  private async arrayInSpan(): Promise<void> {
+    const { window } = this;
+    await this.peek();
+    window.position++;
+    await window.enterSpan(() => this.findElement(), OPEN_OBJECT);
+    // A span may start after the last object.
+    let byte = await this.peek();
+    if (byte === undefined && window.spanned?.span.start) return;
+    for (; byte !== OPEN_OBJECT || !window.isPastSpan; byte = await this.peek()) {
+      if (byte === undefined || byte === CLOSE_ARRAY) throw undivisible();
+      await this.element(byte);
+      const after = await this.peek();
+      window.position++;
+      if (after === CLOSE_ARRAY && (await this.peek()) === undefined) return;
+      if (after !== COMMA) throw undivisible();
+    }
+  }
+
+  /** An object inside a record is soon followed by something other than a comma and another object. */
+  private async findElement(): Promise<void> {
+    const { window, scanner } = this;
+    await window.fill(2 * GUESS_BYTES);
+    const { buffer, length } = window.bytes;
+    const startsElements = (start: number) => {
+      for (let at = start; at < start + GUESS_BYTES; at = scanner.skipSpace(at + 1)) {
+        const end = buffer[at] === OPEN_OBJECT ? scanner.skipValue(at, 1) : scanner.fail(at);
+        if (end < 0) return at > start && this.mayBeCut();
+        at = scanner.skipSpace(end);
+        if (buffer[at] === CLOSE_ARRAY) return window.ended && scanner.skipSpace(at + 1) >= length;
+        if (buffer[at] !== COMMA) return this.mayBeCut(at);
+      }
+      return true;
+    };
+    const text = buffer.subarray(0, length);
+    for (let guess = 0; guess < GUESSES && window.available > 0; guess++) {
+      if (startsElements(window.position)) return;
+      const next = text.indexOf(OPEN_OBJECT, window.position + 1);
+      window.position = next < 0 ? length : next;
+    }
+    if (!window.ended || window.available > 0) throw undivisible();
   }
 
   /** A document that holds rows at `path`, or an array of such documents. */

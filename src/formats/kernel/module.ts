@@ -23,6 +23,7 @@ interface Kernel {
     escapeOfEscape: number,
     comment: number,
     trims: boolean,
+    multiLine: boolean,
     nullBytes: number,
   ): void;
   bindCell(index: number, slot: number): void;

@@ -8,9 +8,21 @@ import { sourceName } from '../../schema/data-type.js';
 import { kernel, tenant } from './module.js';
 
 /** In the order of `Kind` in kernel/read/slots.ts. The values of any other type go through `convert`. */
-const KINDS = ['', 'string', 'long', 'double', 'boolean', 'date', 'timestamp', 'timestamp_ntz', 'struct', 'array'];
+const KINDS = [
+  '',
+  'string',
+  'long',
+  'double',
+  'boolean',
+  'date',
+  'timestamp',
+  'timestamp_ntz',
+  'struct',
+  'array',
+  'map',
+];
 /** A notation has no say in these. */
-const UNNOTATED = /^(string|boolean|struct|array)$/;
+const UNNOTATED = /^(string|boolean|struct|array|map)$/;
 const [NUMBER, STRING, TEXT] = [0, 1, 2];
 const [STORED, RESCUED, GIVEN_UP] = [1, 0, -1];
 const MAX_KEY_BYTES = 1024;
@@ -29,7 +41,7 @@ interface Slot {
   converted?: Column;
 }
 
-/** The kernel's counterpart of the columns that records fill. Maps, bytes and VARIANTs have none, and end a run. */
+/** The kernel's counterpart of the columns that records fill. Bytes, VARIANTs and maps whose keys are no strings have none, and end a run. */
 export class Slots {
   readonly root: Slot;
   readonly fromPath: Target[];
@@ -121,7 +133,8 @@ export class Slots {
     const slot: Slot = { address, column, values: valuesOf(address), data: dataOf(address), children: [] };
     this.all.push(slot);
     for (const child of column.children) {
-      if (/^(map|binary|variant)$/.test(child.kind) || this.fromPath.includes(child)) continue;
+      if (child.kind === 'map' && child.children[0].kind !== 'string') continue;
+      if (/^(binary|variant)$/.test(child.kind) || this.fromPath.includes(child)) continue;
       const name = child.field && sourceName(child.field);
       // It is filled after a run, so a record that has a field of that name is left to the decoder.
       if (name === ENVELOPE_COLUMN && column === this.rows.root) continue;

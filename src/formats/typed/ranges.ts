@@ -12,6 +12,7 @@ export class Ranges {
   private constructor(
     private readonly input: Input,
     readonly tail: Buffer,
+    private readonly held = { start: input.size - tail.length, bytes: tail },
   ) {}
 
   static async open(input: Input): Promise<Ranges> {
@@ -24,13 +25,19 @@ export class Ranges {
     return this.input.size;
   }
 
+  /** The same file, with bytes from `start` on that need not be fetched again. */
+  holding(start: number, bytes: Buffer): Ranges {
+    return new Ranges(this.input, this.tail, { start, bytes });
+  }
+
   /** The result has `spare` more bytes after the range, for the caller to write. */
   async read(start: number, length: number, spare = 0): Promise<Buffer> {
     if (!(start >= 0 && length >= 0 && start + length <= this.size)) throw new Damage('an offset is outside the file');
     await taskHost.reserve(DECODING_BYTES + 3 * length);
     const bytes = Buffer.allocUnsafe(length + spare);
-    const inTail = start - (this.size - this.tail.length);
-    if (inTail >= 0) this.tail.copy(bytes, 0, inTail, inTail + length);
+    const inHeld = start - this.held.start;
+    if (inHeld >= 0 && inHeld + length <= this.held.bytes.length)
+      this.held.bytes.copy(bytes, 0, inHeld, inHeld + length);
     else if (length > 0) await fill(this.input, start, bytes.subarray(0, length));
     return bytes;
   }

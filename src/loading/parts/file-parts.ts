@@ -42,6 +42,7 @@ export interface PartFormat {
 /** Turns chunks of rows into files of about one size, each with the rows of one partition. */
 export class FileParts implements PartWriter {
   readonly takesRuns: boolean;
+  readonly copyLimit: number;
   private readonly uploads: Uploads;
   private readonly keys: Field[];
   private readonly others: Field[];
@@ -56,6 +57,7 @@ export class FileParts implements PartWriter {
     this.uploads = new Uploads(store);
     // Dividing a chunk copies its rows out of the buffers.
     this.takesRuns = format.takesRuns === true && layout.partitionBy.length === 0 && !layout.maxRecordsPerFile;
+    this.copyLimit = this.takesRuns && !format.check ? layout.targetFileSize : 0;
     this.keys = layout.partitionBy.flatMap((name) => findField(layout.fields, name) ?? []);
     this.others = layout.fields.filter((field) => !this.keys.includes(field));
   }

@@ -32,6 +32,8 @@ export interface Chunk {
 export interface PartWriter {
   /** It takes columns that are given as `runs`. */
   readonly takesRuns?: boolean;
+  /** It takes `copied` columns, from row groups of up to this many bytes. */
+  readonly copyLimit?: number;
   /**
    * Rescues what the layout cannot hold in the rows from `start` on, which are of the file being read, or fails that
    * file. Every row passes through here, at least once, before it is written.

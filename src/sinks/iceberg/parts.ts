@@ -44,6 +44,7 @@ interface Node {
 /** Sorts rows into partitions that are computed from their columns, and writes each as files of its own. */
 export class IcebergParts implements PartWriter {
   readonly takesRuns: boolean;
+  readonly copyLimit: number;
   private readonly files: FileParts;
   private sorting: { keys: BoundKey[]; partitioner: Partitioner; numbered: Column } | undefined;
   private readonly tree: Node = {};
@@ -56,6 +57,7 @@ export class IcebergParts implements PartWriter {
     private readonly layout: IcebergLayout,
   ) {
     this.takesRuns = layout.keys.length === 0;
+    this.copyLimit = this.takesRuns ? layout.targetFileSize : 0;
     this.files = new FileParts(store, layout, {
       keyHome: 'log',
       open: (fields) => this.encoderFor(fields),

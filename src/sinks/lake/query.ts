@@ -1,25 +1,37 @@
-import type { DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { ConfigError, messageOf } from '../../errors.js';
 import type { Field } from '../../schema/data-type.js';
 import { findField } from '../../schema/data-type.js';
-import { quoteName } from '../../sql/duckdb.js';
+import { quoteName, withDuckDb } from '../../sql/duckdb.js';
+import { isLocal } from '../../storage/location.js';
 import type { Queryable } from '../sink.js';
+import type { Needed } from './skipping.js';
+import { neededBy } from './skipping.js';
 import type { LakeFile, LakeTable } from './table.js';
-import { withView } from './view.js';
+import { addTableView, withView } from './view.js';
 
 export type Consumer = (result: { columns: string[]; chunks: AsyncIterable<DuckDBValue[][]> }) => Promise<void>;
 
-/** Runs `sql` with a table, as last read, as the view `t`. */
+/** Runs `sql` with a table, as last read, as the view `t`. Of a remote table, it fetches only the files that it needs. */
 export function query<File extends LakeFile>(table: LakeTable<File>, sql: string, consume: Consumer): Promise<void> {
-  return withView(table, [...table.files.values()], {}, async (connection) => {
-    const result = await connection.stream(sql).catch((error) => {
-      throw new ConfigError(`${messageOf(error)}\nThe table is named t.`);
-    });
-    await consume({ columns: result.deduplicatedColumnNames(), chunks: result.yieldRows() });
+  return withDuckDb(async (connection, folder) => {
+    // On disk, DuckDB passes over files by their own statistics.
+    const all: Needed<File> = { files: [...table.files.values()] };
+    const { files, rows } = isLocal(table.store.url) ? all : await neededBy(connection, table, sql);
+    if (rows === undefined) await addTableView(connection, folder, table, files);
+    else await connection.run(`create view t as from range(${rows})`);
+    await run(connection, sql, consume);
   });
 }
 
-/** Each query reads the table afresh. */
+async function run(connection: DuckDBConnection, sql: string, consume: Consumer): Promise<void> {
+  const result = await connection.stream(sql).catch((error) => {
+    throw new ConfigError(`${messageOf(error)}\nThe table is named t.`);
+  });
+  await consume({ columns: result.deduplicatedColumnNames(), chunks: result.yieldRows() });
+}
+
+/** Each query reads the table afresh, and all of its files, as an audit cannot go by their statistics. */
 export function queryable<File extends LakeFile>(table: LakeTable<File>, columns: Field[]): Queryable {
   return {
     from: 't',
@@ -32,9 +44,11 @@ export function queryable<File extends LakeFile>(table: LakeTable<File>, columns
       const all: string[][] = [];
       await table.refresh();
       table.checkReadable();
-      await query(table, sql, async ({ chunks }) => {
-        for await (const chunk of chunks) for (const row of chunk) all.push(row.map(String));
-      });
+      await withView(table, [...table.files.values()], {}, (connection) =>
+        run(connection, sql, async ({ chunks }) => {
+          for await (const chunk of chunks) for (const row of chunk) all.push(row.map(String));
+        }),
+      );
       return all;
     },
   };

@@ -51,20 +51,12 @@ interface Source extends Pick<CopyRules, 'mapping' | 'namesById'> {
 export function withView<File extends LakeFile, T>(
   table: LakeTable<File>,
   chosen: File[],
-  { name = 't', isNumbered = false, isSealed }: ViewOptions,
+  options: ViewOptions,
   job: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const source = { store: table.store, layout: table.layout, ...table.rules };
   return withDuckDb(async (connection, folder) => {
-    const paths = await addView(
-      connection,
-      folder,
-      source,
-      chosen.map((it) => table.describe(it)),
-      name,
-      { isNumbered, isSealed },
-    );
-    if (isSealed) {
+    const paths = await addTableView(connection, folder, table, chosen, options);
+    if (options.isSealed) {
       await connection.run(
         `set allowed_directories = [${quoteText(folder)}]; set allowed_paths = [${paths.map(quoteText)}];
          set enable_external_access = false; set lock_configuration = true`,
@@ -72,6 +64,18 @@ export function withView<File extends LakeFile, T>(
     }
     return job(connection);
   });
+}
+
+export function addTableView<File extends LakeFile>(
+  connection: DuckDBConnection,
+  folder: string,
+  table: LakeTable<File>,
+  chosen: File[],
+  { name = 't', isNumbered = false, isSealed }: ViewOptions = {},
+): Promise<string[]> {
+  const source = { store: table.store, layout: table.layout, ...table.rules };
+  const files = chosen.map((it) => table.describe(it));
+  return addView(connection, folder, source, files, name, { isNumbered, isSealed });
 }
 
 /** Makes a view of some files, and returns where they are. Remote ones are copied into `folder` first. */

@@ -2,7 +2,7 @@ import type { DueFile } from '../../checkpoint/file-index.js';
 import type { FileRecord, Receipt } from '../../checkpoint/receipt.js';
 import { tableRunOf } from '../../checkpoint/runs.js';
 import { joinMarks } from '../../columns/decimal-marks.js';
-import { isDivisible } from '../../formats/extensions.js';
+import { isSplittable } from '../../formats/extensions.js';
 import { splitIntoTasks } from '../../loading/plan.js';
 import type { Part, SourceFile, Split } from '../../loading/task.js';
 import type { Field } from '../../schema/data-type.js';
@@ -72,7 +72,7 @@ export class FolderWork implements Work {
     if (!isFull || context.needsWholeRun) return 0;
     const { capacity } = context.executor;
     const splits = files.map((it) =>
-      it.size > 1 << 20 ? { ...it, isDivisible: isDivisible(it.path, context.spec.reading) } : it,
+      it.size > 1 << 20 ? { ...it, isDivisible: isSplittable(it.path, context.spec.reading) } : it,
     );
     const tasks = splitIntoTasks(splits, capacity, maxPartitionBytes).length;
     // One more, so that no worker waits while results are taken in and the next batch is planned.

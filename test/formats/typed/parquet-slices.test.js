@@ -1,7 +1,7 @@
 import * as arrow from 'apache-arrow';
 import { Compression, Table, WriterPropertiesBuilder, WriterVersion, writeParquet } from 'parquet-wasm';
 import { afterEach, expect, test } from 'vitest';
-import { sizes } from '../../../src/formats/typed/parquet/read.js';
+import { sizes } from '../../../src/formats/typed/parquet/row-group.js';
 import { decode } from '../../support/decode.js';
 
 const usual = { ...sizes };

@@ -45,9 +45,19 @@ function copyLeaf(column: Column, start: number, leaf: Leaf, data: Data): boolea
   return true;
 }
 
-function copyAsStored(column: Column, start: number, { type, asStored }: Leaf, data: Data): boolean {
+/** Whether a leaf's values are those of the column, provided that they are in range. */
+export function isStoredAs(column: Column, { type, asStored }: Leaf): boolean {
   const isSameKind = column.kind === type.kind || (column.kind === 'timestamp' && type.kind === 'timestamp_ntz');
-  if (!asStored || !isSameKind) return false;
+  return isSameKind && (asStored !== undefined || type.kind === 'boolean');
+}
+
+/** Earlier dates and times may need a rebase. */
+export const firstSecondOf = ({ asStored }: Leaf) =>
+  asStored === 'CORRECTED' ? MIN_SECONDS : FIRST_GREGORIAN_DAY * DAY;
+
+function copyAsStored(column: Column, start: number, leaf: Leaf, data: Data): boolean {
+  // Arrow packs booleans into bits.
+  if (!isStoredAs(column, leaf) || column.kind === 'boolean') return false;
   const { length, values, valueOffsets } = data;
   if (column.hasOffsets) {
     const bytes = values.subarray(valueOffsets[0], valueOffsets[length]);
@@ -61,7 +71,7 @@ function copyAsStored(column: Column, start: number, { type, asStored }: Leaf, d
   } else {
     const width = values.BYTES_PER_ELEMENT / 4;
     const words = new Int32Array(values.buffer, values.byteOffset, width * length);
-    if (!isInRange(column, words, asStored === 'CORRECTED' ? MIN_SECONDS : FIRST_GREGORIAN_DAY * DAY)) return false;
+    if (!isInRange(column, words, firstSecondOf(leaf))) return false;
     copyValidity(column, start, data);
     column.words.set(words, width * start);
   }

@@ -79,9 +79,36 @@ export function columnsOf(whole: Footer): { footer: Footer; leaves: { at: number
     };
     visit(false);
     const own = [{ 4: '', 5: 1 }, ...plainSchema.slice(first + 1, next + 1)];
-    columns.push({ footer: { ...whole, plainSchema: own, leaves: leaves.map((it) => whole.leaves[it.at]) }, leaves });
+    columns.push({
+      footer: {
+        ...whole,
+        plainSchema: own,
+        elements: elements.slice(first, next),
+        leaves: leaves.map((it) => whole.leaves[it.at]),
+      },
+      leaves,
+    });
   }
   return columns;
+}
+
+/** A row group with only some top-level columns, as that of a file which has no others. */
+export function withColumns(whole: Footer, group: RowGroup, chosen: number[]): [Footer, RowGroup] {
+  const all = columnsOf(whole);
+  const columns = chosen.map((index) => all[index]);
+  const footer = {
+    ...whole,
+    plainSchema: [{ 4: '', 5: columns.length }, ...columns.flatMap((it) => it.footer.plainSchema.slice(1))],
+    elements: columns.flatMap((it) => it.footer.elements),
+    leaves: columns.flatMap((it) => it.footer.leaves),
+  };
+  return [footer, { ...group, chunks: columns.flatMap((it) => it.leaves.map(({ at }) => group.chunks[at])) }];
+}
+
+/** Where a row group's bytes are. */
+export function extentOf({ chunks }: RowGroup): { origin: number; length: number } {
+  const origin = chunks.reduce((min, { start }) => Math.min(min, start), Infinity);
+  return { origin, length: chunks.reduce((max, it) => Math.max(max, it.start + it.length), 0) - origin };
 }
 
 function encrypted(): Error {

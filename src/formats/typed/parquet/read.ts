@@ -9,24 +9,18 @@ import { checkSize, Damage } from '../damage.js';
 import { typedRowsOf } from '../null-columns.js';
 import { Ranges } from '../ranges.js';
 import { copyColumn } from './copy.js';
+import type { CopyPlan } from './copy-chunks.js';
+import { checkedCopy, mayBeCopied, planCopies } from './copy-chunks.js';
 import { checkDurationColumns, withDurations } from './durations.js';
-import { type Footer, plainFooter, type RowGroup, readFooter } from './footer.js';
+import { extentOf, type Footer, plainFooter, type RowGroup, readFooter, withColumns } from './footer.js';
 import { leafOf } from './leaves.js';
-import { type Decoded, decode, decodeFields, releaseIfLarge } from './library.js';
-import { pagesIn } from './pages.js';
+import { decodeFields, releaseIfLarge } from './library.js';
+import { checkPages, sizes, slicesOf } from './row-group.js';
 import { leavesIn, type Node, nodesOf, valueAt } from './schema.js';
-import { SlicedGroup } from './slices.js';
 import { withVariants } from './variants.js';
 
-const MAX_GROUP_BYTES = 1 << 30;
-export const sizes = {
-  /** Up to here a row group is held whole, once here and once in the library. A larger one has to be read twice. */
-  wholeGroup: 160 << 20,
-  /** How much of a row group is decoded at a time. */
-  slice: 48 << 20,
-};
-/** How much of a slice goes to the columns at a time. */
-const BATCH_BYTES = 2 << 20;
+/** Rows that are made at a time where every column is copied. Only their file's metadata takes room. */
+const ROWS_AT_ONCE = 1 << 16;
 
 export const readSourceParquet: Reader = (input, rows, context) => readParquet(input, rows, context, true);
 
@@ -61,120 +55,113 @@ export async function readParquet(
     ({ at }) => at !== undefined && footer.groups.every(({ chunks }) => chunks[at].nulls === chunks[at].values),
   );
   const typed = typedRowsOf(rows, { kind: 'struct', fields: nodes }, evolvesLater ? allNull : []);
+  if (input.sampleBytes !== undefined) {
+    for (const group of footer.groups) rows.tally.rows += group.rows;
+    return;
+  }
+  const reading = { file, footer, fields, nodes, typed, options };
+  const plans = planCopies(rows, nodes, footer);
   try {
-    for (const group of footer.groups) {
-      if (input.sampleBytes !== undefined) {
-        rows.tally.rows += group.rows;
-        continue;
-      }
-      for await (const slice of slicesOf(file, footer, group, fields, options)) {
-        let missing = slice.rows;
-        for (let index = 0; index < slice.decoded[0].count; index++) {
-          const batches = slice.decoded.map((it) => (index < it.count ? it.batch(index) : undefined));
-          const length = batches[0]?.length ?? 0;
-          if (batches.some((it) => it?.length !== length)) throw miscounted();
-          missing -= length;
-          addBatch(
-            typed,
-            nodes,
-            batches.flatMap((it) => it?.children ?? []),
-            length,
-          );
-          if (rows.isFull) await rows.flush();
-        }
-        if (missing !== 0) throw miscounted();
-      }
-    }
+    for (const group of groupsInSpan(footer, input)) await readGroup(reading, group, plans);
   } finally {
     releaseIfLarge();
   }
 }
 
-const miscounted = () => new Damage('a row group holds another number of rows than it says');
-
-/** Some rows of a row group, valid until the next are asked for. Each of `decoded` has some of their columns. */
-interface Slice {
-  rows: number;
-  decoded: Decoded[];
+/** Those that start in the span, whose bounds are moved to where row groups start. */
+function groupsInSpan({ groups }: Footer, { span, size, startsAtRow }: Input): RowGroup[] {
+  if (!span || (span.start === 0 && span.end === size)) return groups;
+  const starts = [...groups.map((group, at) => (at === 0 ? 0 : extentOf(group).origin)), size];
+  if (starts.some((start, at) => at > 0 && !(start > starts[at - 1])))
+    throw new FileError('It cannot be read in ranges.');
+  const [first, end] = [span.start, span.end].map((bound) => starts.findIndex((start) => start >= bound));
+  [span.start, span.end] = [starts[first], starts[end]];
+  startsAtRow?.(groups.slice(0, first).reduce((sum, { rows }) => sum + rows, 0));
+  return groups.slice(first, end);
 }
 
-async function* slicesOf(
-  file: Ranges,
-  footer: Footer,
-  group: RowGroup,
-  fields: Field[],
-  options: ReadingOptions,
-): AsyncIterable<Slice> {
-  const { chunks, rows } = group;
-  const origin = chunks.reduce((min, { start }) => Math.min(min, start), Infinity);
-  const length = chunks.reduce((max, it) => Math.max(max, it.start + it.length), 0) - origin;
-  if (!(origin + length <= file.size)) throw new Damage('a row group lies outside the file');
-  if (length > MAX_GROUP_BYTES) throw new FileError('It has a row group of over 1 GB. Write it with smaller ones.');
-  if (chunks.some(({ values }) => values < rows))
-    throw new Damage('a column has fewer values than its row group has rows');
+interface Reading {
+  file: Ranges;
+  footer: Footer;
+  fields: Field[];
+  nodes: Node[];
+  typed: TypedRows;
+  options: ReadingOptions;
+}
 
-  const held =
-    length > sizes.wholeGroup
-      ? await SlicedGroup.open(file, footer, group, options)
-      : await fetchWhole(file, footer, group, origin, length, options);
-  const rowBytes = held.decoded / rows;
-  // The estimate counts a dictionary's bytes twice.
-  checkSize('Its average record', rowBytes / 2, options);
-  const sliceBytes = held instanceof SlicedGroup && held.rereads ? 2.5 * sizes.slice : sizes.slice;
-  const [step, batchSize] = [sliceBytes, BATCH_BYTES].map((bytes) => Math.ceil(bytes / rowBytes));
-  for (let offset = 0; offset < rows; offset += step) {
-    const limit = Math.min(step, rows - offset);
-    const decoded: Decoded[] = [];
-    try {
-      if (held instanceof SlicedGroup) {
-        await held.slice(offset, offset + limit, (column, at) => {
-          decoded[at] = decode(column.bytes, [fields[at]], { batchSize, offset: column.offset, limit });
-        });
-      } else decoded.push(decode(held.bytes, fields, step < rows ? { batchSize, offset, limit: step } : { batchSize }));
-      yield { rows: limit, decoded };
-    } finally {
-      for (const it of decoded) it?.free();
+async function readGroup(reading: Reading, group: RowGroup, plans: CopyPlan[]): Promise<void> {
+  const { file, nodes, typed, options } = reading;
+  const { rows } = typed;
+  const { origin, length } = extentOf(group);
+  const isFit = length >= sizes.leastCopied && length <= Math.min(rows.copyLimit, sizes.wholeGroup);
+  const candidates = isFit ? plans.filter((it) => mayBeCopied(it, group)) : [];
+  if (candidates.length === 0) return decodeGroup(reading, group, [...nodes.keys()]);
+
+  const bytes = await file.read(origin, length);
+  checkSize('Its average record', checkPages(bytes, group, origin, options) / group.rows / 2, options);
+  await rows.flush();
+  const decoded = new Set(nodes.keys());
+  try {
+    for (const plan of candidates) {
+      plan.column.copied = checkedCopy(plan, group, bytes, origin);
+      if (plan.column.copied) decoded.delete(plan.index);
     }
+    await decodeGroup({ ...reading, file: file.holding(origin, bytes) }, group, [...decoded]);
+    await rows.flush();
+  } finally {
+    for (const { column } of candidates) column.copied = undefined;
   }
 }
 
-/** `bytes` is a Parquet file of this row group alone. */
-async function fetchWhole(
-  file: Ranges,
-  footer: Footer,
-  group: RowGroup,
-  origin: number,
-  length: number,
-  options: ReadingOptions,
-): Promise<{ bytes: Buffer; decoded: number }> {
-  const ending = plainFooter(footer, group, origin);
-  const bytes = await file.read(origin, length, ending.length);
-  ending.copy(bytes, length);
-  const pages = group.chunks.flatMap((chunk) => {
-    const start = chunk.start - origin;
-    return pagesIn(bytes.subarray(start, start + chunk.length), chunk, options);
-  });
-  return { bytes, decoded: pages.reduce((sum, it) => sum + it.decoded, 0) };
+/** Adds a row group's rows, with the values of the `chosen` top-level fields. */
+async function decodeGroup(reading: Reading, whole: RowGroup, chosen: number[]): Promise<void> {
+  const { file, nodes, typed, options } = reading;
+  const { rows } = typed;
+  if (chosen.length === 0) {
+    for (let left = whole.rows; left > 0; left -= ROWS_AT_ONCE) {
+      rows.addRows(Math.min(left, ROWS_AT_ONCE));
+      if (rows.isFull) await rows.flush();
+    }
+    return;
+  }
+  const [footer, group] =
+    chosen.length < nodes.length ? withColumns(reading.footer, whole, chosen) : [reading.footer, whole];
+  const fields = chosen.map((index) => reading.fields[index]);
+  for await (const slice of slicesOf(file, footer, group, fields, options)) {
+    let missing = slice.rows;
+    for (let index = 0; index < slice.decoded[0].count; index++) {
+      const batches = slice.decoded.map((it) => (index < it.count ? it.batch(index) : undefined));
+      const length = batches[0]?.length ?? 0;
+      missing -= length;
+      if (missing < 0 || batches.some((it) => it?.length !== length)) throw miscounted();
+      const children = batches.flatMap((it) => it?.children ?? []);
+      addBatch(typed, nodes, new Map(chosen.map((field, at) => [field, children[at]])), length);
+      if (rows.isFull) await rows.flush();
+    }
+    if (missing !== 0) throw miscounted();
+  }
 }
 
-function addBatch(typed: TypedRows, nodes: Node[], children: Data[], length: number): void {
+const miscounted = () => new Damage('a row group holds another number of rows than it says');
+
+function addBatch(typed: TypedRows, nodes: Node[], children: Map<number, Data>, length: number): void {
   const { rows, targets } = typed;
   const start = rows.length;
   const free = new Set(rows.dataColumns);
-  const slow = [...nodes.keys()].filter((index) => {
+  const slow = [...children].filter(([index, data]) => {
     const target = targets[index];
     if (rows.whole) return true;
-    if (target === 'unknown' && nodes[index].type.kind !== 'void' && children[index].nullCount === length) return false;
+    if (target === 'unknown' && nodes[index].type.kind !== 'void' && data.nullCount === length) return false;
     if (typeof target !== 'object' || !free.delete(target)) return true;
     if (target.field?.aliases && targets.lastIndexOf(target) > index) return true;
-    if (copyColumn(rows, target, start, nodes[index], children[index])) return false;
+    if (copyColumn(rows, target, start, nodes[index], data)) return false;
     target.truncate(start);
     return true;
   });
   if (slow.length === 0) rows.addRows(length);
   for (let row = 0; row < length && slow.length > 0; row++) {
     rows.beginRow();
-    for (const index of slow) typed.put(index, valueAt(nodes[index], children[index], row));
+    for (const [index, data] of slow) typed.put(index, valueAt(nodes[index], data, row));
     rows.endRow();
   }
   rows.checkSize();

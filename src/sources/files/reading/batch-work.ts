@@ -5,7 +5,7 @@ import type { DecimalMarks } from '../../../columns/decimal-marks.js';
 import type { EarlierFiles, Sieve } from '../../../columns/row-rules.js';
 import { mapConcurrently } from '../../../concurrency.js';
 import { Refusal } from '../../../errors.js';
-import { isDivisible } from '../../../formats/extensions.js';
+import { isSplittable } from '../../../formats/extensions.js';
 import { deleteParts } from '../../../loading/delete-parts.js';
 import type { Layout } from '../../../loading/parts/writer.js';
 import { isLong, splitIntoTasks } from '../../../loading/plan.js';
@@ -20,7 +20,7 @@ import {
   WorkerCrash,
 } from '../../../loading/task.js';
 import { fitsInto, gainsColumn, mergeSchemas } from '../../../schema/compare.js';
-import { type Field, struct } from '../../../schema/data-type.js';
+import { countFields, type Field, struct } from '../../../schema/data-type.js';
 import { evolve, type SchemaRules } from '../../../schema/evolve.js';
 import type { SchemaNote } from '../../../schema/notes.js';
 import { emptyShape, Seen, type Shape } from '../../../schema/shape.js';
@@ -38,6 +38,8 @@ import { takeSample } from './sample.js';
 
 /** Each costs a part and a little work. After so many, tasks read on and gather all the evidence in one go. */
 const MAX_STOPS = 64;
+/** Of the stops times the schema's fields, as a part costs more with each. */
+const MAX_STOPPED_FIELDS = 4096;
 
 export interface WorkContext extends Pick<FolderContext, 'spec' | 'folders' | 'landing' | 'executor' | 'openStore'> {
   loadedAt: number;
@@ -195,7 +197,7 @@ export class BatchWork {
     const { spec } = this.folderOf(path);
     // The rows that a sieve finds are counted in one task.
     if (headsOnly || spec.evolutionMode === 'failOnNewColumns' || this.context.sieves?.().length) return false;
-    return !this.undivided.has(path) && isDivisible(path, spec.reading);
+    return !this.undivided.has(path) && isSplittable(path, spec.reading);
   }
 
   private readWhole(path: string): void {
@@ -231,8 +233,8 @@ export class BatchWork {
     const failsOnNew = spec.evolutionMode === 'failOnNewColumns' && !this.rules.addsColumns;
     // To notice a new column, the task is told that it could add one.
     const rules = failsOnNew ? { ...this.rules, addsColumns: true, evolvesLater: true } : this.rules;
-    const mayStop =
-      !failsOnNew && !headsOnly && this.stops < MAX_STOPS && isLong(files, spec.batches.maxPartitionBytes);
+    const maxStops = Math.min(MAX_STOPS, MAX_STOPPED_FIELDS / countFields(struct(schema)));
+    const mayStop = !failsOnNew && !headsOnly && this.stops < maxStops && isLong(files, spec.batches.maxPartitionBytes);
     const evolution =
       mayOutgrow && rules.addsColumns ? { base: failsOnNew ? schema : base, evidence, rules, mayStop } : undefined;
     const goal = {
