@@ -41,6 +41,9 @@ const MILLISECONDS: [RegExp, number][] = [
   [/^(h|hours?)$/, 3_600_000],
   [/^(d|days?)$/, 86_400_000],
   [/^(w|weeks?)$/, 604_800_000],
+  // The longest that they can be, so that nothing expires early.
+  [/^months?$/, 31 * 86_400_000],
+  [/^(y|years?)$/, 366 * 86_400_000],
 ];
 
 /** In milliseconds. */

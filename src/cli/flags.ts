@@ -1,4 +1,5 @@
 import type { Config } from '../config/file.js';
+import { pastOption, withAllMistakes } from '../config/mistakes.js';
 import { withSteps } from '../config/steps.js';
 import { type StreamInput, streamSpec } from '../config/stream.js';
 import type { Surroundings } from '../config/surroundings.js';
@@ -43,7 +44,12 @@ export function optionsOf(flags: StreamFlags): StreamInput['options'] {
 }
 
 export function specOf(source: string, table: string, flags: StreamFlags, trigger: Trigger): StreamSpec {
-  const all = optionsOf(flags);
+  const input = { name: flags.name ?? DEFAULT_NAME, source, table, trigger };
+  return withAllMistakes(optionsOf(flags), (options) => specWith({ ...input, options }), pastOption);
+}
+
+function specWith(input: StreamInput): StreamSpec {
+  const all = input.options;
   const [transform, rescued, expectations] = STEP_OPTIONS.map(
     (name) => all.findLast(([key]) => key.toLowerCase() === name)?.[1],
   );
@@ -52,7 +58,7 @@ export function specOf(source: string, table: string, flags: StreamFlags, trigge
   if (expectations !== undefined && expectations !== 'none')
     throw new ConfigError('-o expectations: it can only be none. To set expectations, use a config file.');
   const options = all.filter(([key]) => !STEP_OPTIONS.includes(key.toLowerCase()));
-  const spec = streamSpec({ name: flags.name ?? DEFAULT_NAME, source, table, options, trigger }, COMMAND_LINE);
+  const spec = streamSpec({ ...input, options }, COMMAND_LINE);
   return withSteps(spec, { transform, rescued, expectations }, COMMAND_LINE.where);
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { type Command, CommanderError } from 'commander';
-import { codeOf } from '../errors.js';
+import { ConfigError, codeOf } from '../errors.js';
 import { collect, command, finish, program, streamCommand, withStreamFlags } from './command.js';
 import { Exit, reportFatal } from './exit.js';
 import { addRepairCommands } from './repair-commands.js';
@@ -87,6 +87,18 @@ command('preview <source>', 'show the schema, the first rows, and what would be 
   .option('--rows <count>', 'how many rows to show', '10')
   .action(async (source, flags) => finish(await (await import('./preview.js')).preview(source, flags)));
 
+program
+  .command('init <source> [table]')
+  .description("look at a source's files, and write a commented config for them")
+  .option('-o, --option <key=value>', 'an option, as for load', collect)
+  .option('--name <name>', "the stream's name (default: from the source)")
+  .option('--output <file>', 'where to write it, or - to print it', 'longshore.yaml')
+  .action(async (source, table, flags) => finish(await (await import('./init.js')).init(source, table, flags)));
+
+command('presets [name]', 'list the presets, or print the options that one stands for').action(async (name, flags) =>
+  (await import('./presets.js')).presets(name, flags),
+);
+
 command('doctor <config>', 'check that each stream can reach its source, table, checkpoint and queue')
   .option('--name <name>', 'only this stream')
   .action(async (config, flags) => finish(await (await import('./doctor.js')).doctor(config, flags)));
@@ -106,7 +118,9 @@ for (const [action, description] of [
 // As in `longshore files | head`.
 process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : reportFatal(error)));
 
-program.parseAsync().catch((error) => {
+program.parseAsync().catch(async (error) => {
   if (error instanceof CommanderError) finish(error.exitCode === 0 ? Exit.done : Exit.usage);
+  else if (error instanceof ConfigError)
+    finish(reportFatal(await (await import('./sql-mistakes.js')).withSqlMistakes(error)));
   else finish(reportFatal(error));
 });

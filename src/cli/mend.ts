@@ -10,7 +10,7 @@ import type { Workbench } from '../operations/mending.js';
 import { type Recovery, recover as recoverStream } from '../operations/recover.js';
 import { type Suggestion, suggest, textOptions } from '../operations/suggest.js';
 import type { AlterRequest } from '../schema/alter-plan.js';
-import { parseHints, parsePath } from '../schema/ddl.js';
+import { forbidsNulls, type Hint, parseHints, parsePath } from '../schema/ddl.js';
 import { openStore } from '../storage/open.js';
 import { count } from '../words.js';
 import { Exit } from './exit.js';
@@ -58,9 +58,14 @@ async function withWorkbench(dryRun: boolean, job: (bench: Workbench) => Promise
   }
 }
 
+function parseColumn(text: string): Hint[] {
+  if (forbidsNulls(text)) throw new ConfigError('leave out NOT NULL, since a value that does not fit leaves a null');
+  return parseHints(text);
+}
+
 export async function alter(flags: AlterFlags): Promise<number> {
   const request: AlterRequest = {
-    columns: (flags.column ?? []).flatMap((it) => naming('--column', () => parseHints(it))),
+    columns: (flags.column ?? []).flatMap((it) => naming('--column', () => parseColumn(it))),
     drops: (flags.drop ?? []).map((it) => naming('--drop', () => parsePath(it))),
     renames: (flags.rename ?? []).map(parseRename),
   };

@@ -134,4 +134,6 @@ async function printText(found: Found, { columns, rows }: Sample, rescued: strin
     found.leftOut.map(({ path, state, reason }) => `${path} is ${state}. ${reason}`),
   );
   await section('Warnings', found.warnings);
+  const { suggested } = found;
+  await section('Suggestion', suggested ? [`Try -o ${suggested.option}=${suggested.value}`, suggested.why] : []);
 }

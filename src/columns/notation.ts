@@ -20,6 +20,13 @@ export interface NotationOptions {
 
 export type TimeKind = 'date' | 'timestamp' | 'timestamp_ntz';
 
+/** What `timestampFormat` may be in place of a pattern. */
+export const EPOCH_UNITS = new Map([
+  ['epochSeconds', 1],
+  ['epochMillis', 1e3],
+  ['epochMicros', 1e6],
+]);
+
 const notations = new WeakMap<NotationOptions, Notation | undefined>();
 const plain = new Bytes();
 
@@ -27,6 +34,8 @@ const plain = new Bytes();
 export class Notation {
   /** The user's own words for NaN and the infinities. */
   readonly nonFinite: Map<string, number> | undefined;
+  /** How many make a second, if a whole number in a TIMESTAMP counts from 1970. */
+  readonly epochUnit: number | undefined;
   private readonly patterns: Record<TimeKind, TimePattern | undefined>;
   private readonly allPatterns: TimePattern[];
   private readonly zone: TimeZone | undefined;
@@ -34,7 +43,9 @@ export class Notation {
 
   constructor(readonly options: NotationOptions) {
     const { locale, timeZone, nanValue, positiveInf, negativeInf } = options;
-    const pattern = (text?: string) => (text === undefined ? undefined : new TimePattern(text, locale));
+    this.epochUnit = EPOCH_UNITS.get(options.timestampFormat ?? '');
+    const pattern = (text?: string) =>
+      text === undefined || EPOCH_UNITS.has(text) ? undefined : new TimePattern(text, locale);
     this.patterns = {
       date: pattern(options.dateFormat),
       timestamp: pattern(options.timestampFormat),

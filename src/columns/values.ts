@@ -25,16 +25,31 @@ function nonFinite(from: Bytes, start: number, end: number, notation?: Notation)
 }
 
 /** A number that `scanNumber` has just read, in a format that tells numbers from strings. */
-export function putNumber(column: Column, row: number, from: Bytes, start: number, end: number): boolean {
+export function putNumber(
+  column: Column,
+  row: number,
+  from: Bytes,
+  start: number,
+  end: number,
+  notation?: Notation,
+): boolean {
   if (column.kind === 'string') {
     column.setBytes(row, from, start, end);
     return true;
   }
   if (column.kind !== 'timestamp') return putScanned(column, row, from.buffer, start, end);
+  if (notation?.epochUnit) return putEpoch(column, row, from.text(start, end), notation.epochUnit);
   // Seconds since 1970, as in Spark. Only on request: where the type was inferred, a number is a stray value.
   if (!column.declared || dropZeroFraction(from.buffer, start, end) < 0) return false;
   const seconds = scanned.negative ? -scanned.mantissa : scanned.mantissa;
   return !isPackedDate(seconds) && !isDaySerial(seconds) && putInstant(column, row, seconds, 0);
+}
+
+function putEpoch(column: Column, row: number, text: string, unit: number): boolean {
+  const count = Number(text);
+  if (!/^-?\d+$/.test(text) || !Number.isSafeInteger(count)) return false;
+  const seconds = Math.floor(count / unit);
+  return putInstant(column, row, seconds, (count - seconds * unit) * (1e6 / unit));
 }
 
 export function putBoolean(column: Column, row: number, value: boolean): boolean {
@@ -60,6 +75,12 @@ export function putString(
     case 'timestamp':
     case 'date':
     case 'timestamp_ntz':
+      if (
+        notation?.epochUnit &&
+        column.kind === 'timestamp' &&
+        putEpoch(column, row, from.text(start, end), notation.epochUnit)
+      )
+        return true;
       return scanAnyTime(column.kind, from, start, end, notation) && putScannedTime(column, row);
     case 'decimal':
       // Writers quote decimals to keep them exact.

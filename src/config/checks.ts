@@ -1,4 +1,5 @@
 import { ConfigError } from '../errors.js';
+import { forbidsNulls } from '../schema/ddl.js';
 import { needsShaping } from '../sinks/merge/options.js';
 import type { LineageOptions } from '../sinks/output.js';
 import { LINEAGE_COLUMNS } from '../sinks/output.js';
@@ -22,6 +23,13 @@ export function checkTogether(spec: StreamSpec, where: Surroundings['where']): v
     schema.partitionColumns?.find((key) => !givenSchema.some((field) => (field.source ?? field.name) === key));
   if (undeclared) throw refuse('partitionColumns', `${undeclared} is not in the schema`);
   checkOwnColumns(spec, where);
+  const { given } = spec.sources[0];
+  for (const key of ['schema', 'schemaHints', 'customSchema', 'sink.changeSchema']) {
+    if (given[key]?.trim() && forbidsNulls(given[key]))
+      warnings.push(
+        `${where(key)}: NOT NULL has no effect, as in Spark's file sources. To keep nulls out, add an expectation.`,
+      );
+  }
   for (const own of spec.sources) {
     if (own.kind === 'database') checkTable(own, spec, refuse);
     else {

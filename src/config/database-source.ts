@@ -4,6 +4,7 @@ import { GivenOptions, naming, spelt } from '../given-options.js';
 import { type DatabaseSourceSpec, databaseSourceOptions, PUSH_DOWNS } from '../sources/database/options.js';
 import { lineageOptions } from '../sources/options.js';
 import { properName } from './options.js';
+import { FOR_WRITING } from './other-options.js';
 import type { Surroundings } from './surroundings.js';
 
 const NAMES = [...Object.keys(databaseSourceOptions.shape), ...PUSH_DOWNS, ...ADDRESS_OPTIONS, 'format'];
@@ -26,7 +27,7 @@ export function parseDatabaseSource(
   { where, baseDir }: Surroundings,
   warnings: string[],
 ): { database: DatabaseSourceSpec; url: string; given: Record<string, string>; others: [string, string][] } {
-  const others = entries.filter(([key]) => SHARED.includes(properName(key) ?? ''));
+  const others = entries.filter(([key]) => FOR_WRITING.test(key) || SHARED.includes(properName(key) ?? ''));
   const own = entries.filter((entry) => !others.includes(entry));
   const options = new GivenOptions(own, [...NAMES, ...SHARED], where, 'a database source');
   const warn = (message: string) => warnings.push(message);

@@ -12,6 +12,7 @@ import { foldersOf, runsForever } from '../stream/spec.js';
 import type { Section } from './defaults.js';
 import { isSection, layered, sets } from './defaults.js';
 import type { Places } from './locations.js';
+import { pastKey, withAllMistakes } from './mistakes.js';
 import { parseKeys, section } from './sections.js';
 import type { Plan } from './template.js';
 import { specsOf, Template } from './template.js';
@@ -71,9 +72,19 @@ export interface Config extends Plan {
 
 /** `path` is a file, or a folder of them. With `isOnce`, every stream runs to an end. */
 export function readConfig(path: string, { texts = configTexts(path), isOnce = false } = {}): Config {
-  const { whole, fileOf } = joined(path, texts);
+  const { whole, fileOf, unset } = joined(path, texts);
+  const past = pastKey([path, ...texts.map((it) => it.path)]);
+  const parse = (keys: Section) => {
+    // A variable that is not set is the first mistake of its key.
+    const [message] = unset.splice(0, 1);
+    if (message) throw new ConfigError(message);
+    return parseConfig(keys, fileOf, dirname(resolve(texts[0].path)), isOnce);
+  };
+  return withAllMistakes(whole, parse, past);
+}
+
+function parseConfig(whole: Section, fileOf: (key: string) => string, baseDir: string, isOnce: boolean): Config {
   const data = parseKeys(configFile, whole, (key) => `${fileOf(key)}: ${key || 'the file'}`);
-  const baseDir = dirname(resolve(texts[0].path));
   const storage: Places['storage'] = new Map();
   for (const [prefix, settings] of Object.entries(data.storage)) {
     naming(`${fileOf(`storage.${prefix}`)}: storage`, () => {
@@ -117,12 +128,17 @@ function joined(path: string, texts: ConfigText[]) {
   if (texts.length === 0) throw new ConfigError(`${path} has no file that ends in .yaml or .yml.`);
   const files = new Map<string, string>();
   const whole: Section = {};
+  const unset: string[] = [];
   for (const text of texts) {
     const take = (key: string) => {
       if (files.has(key)) throw new ConfigError(`${text.path}: ${key}: ${files.get(key)} has it too. Keep one.`);
       files.set(key, text.path);
     };
-    const own = parseKeys(z.looseObject({}), parseYaml(text), () => `${text.path}: the file`);
+    const own = parseKeys(
+      z.looseObject({}),
+      parseYaml(text, (message) => unset.push(`${text.path}: ${message}`)),
+      () => `${text.path}: the file`,
+    );
     for (const [key, value] of Object.entries(own)) {
       const earlier = whole[key] ?? {};
       const isJoined = (key === 'streams' || key === 'storage') && isSection(value) && isSection(earlier);
@@ -131,7 +147,7 @@ function joined(path: string, texts: ConfigText[]) {
     }
   }
   const fileOf = (key: string) => files.get(key) ?? [...files].find(([it]) => key.startsWith(`${it}.`))?.[1] ?? path;
-  return { whole, fileOf };
+  return { whole, fileOf, unset };
 }
 
 function checkApart({ streams, templates }: Plan, where: (name: string) => string): void {

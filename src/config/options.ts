@@ -8,7 +8,8 @@ import { discoveryOptions, inTimeZone } from '../sources/files/options.js';
 import { batchOptions, lineageOptions, schemaOptions } from '../sources/options.js';
 import { credentialOptions } from '../storage/settings.js';
 import { didYouMean } from '../suggest.js';
-import { ALIASES, HARMLESS, NEEDLESS, REFUSED } from './other-options.js';
+import { ALIASES, FOR_WRITING, HARMLESS, NEEDLESS, REFUSED } from './other-options.js';
+import { presetOptions } from './presets.js';
 
 const GROUPS = {
   discovery: discoveryOptions,
@@ -20,6 +21,7 @@ const GROUPS = {
   cleanup: cleanupOptions,
   receipts: receiptOptions,
   credentials: z.object(credentialOptions),
+  presets: presetOptions,
 };
 
 export type Options = { [Group in keyof typeof GROUPS]: z.infer<(typeof GROUPS)[Group]> } & {
@@ -35,7 +37,7 @@ export const OPTION_NAMES = Object.values(GROUPS).flatMap((group) => Object.keys
 const ALL_NAMES = [...OPTION_NAMES, ...Object.keys(ALIASES), ...Object.keys(NEEDLESS), ...Object.keys(REFUSED)];
 const BY_LOWER_CASE = new Map(ALL_NAMES.map((name) => [name.toLowerCase(), ALIASES[name] ?? name]));
 
-const withoutPrefix = (key: string) => key.replace(/^cloudFiles\./i, '');
+const withoutPrefix = (key: string) => FOR_WRITING.exec(key)?.[3] ?? key.replace(/^cloudFiles\./i, '');
 
 /** The one name for all the spellings of an option, or undefined if there is no such option. */
 export function properName(key: string): string | undefined {
@@ -87,6 +89,7 @@ export function parseOptions(entries: [string, string][], where: (key: string) =
     cleanup: parse(GROUPS.cleanup),
     receipts: parse(GROUPS.receipts),
     credentials: parse(GROUPS.credentials),
+    presets: parse(GROUPS.presets),
     given: Object.fromEntries(Object.entries(given).filter(([name]) => !(name in credentialOptions))),
     resourceTags: Object.fromEntries(resourceTags),
     warnings,

@@ -8,6 +8,7 @@ export const ALIASES: Record<string, string> = {
   parserCaseSensitive: 'readerCaseSensitive',
 };
 
+const PROTOCOL = { why: 'A table gets the lowest protocol that its columns and properties need.' };
 const ONLY_FOR_WRITING = { why: 'It is an option for writing XML.' };
 
 /** Accepted with a warning, as they cannot matter here. `quietFor` is the value that asks for what happens anyway. */
@@ -43,6 +44,13 @@ export const NEEDLESS: Record<string, { why: string; quietFor?: string }> = {
   avroSchemaEvolutionMode: { why: 'schemaEvolutionMode applies to Avro too.', quietFor: 'none' },
   maxCachedFiles: { why: 'Every file that is found is kept in the index.' },
   discardCachedInputRatio: { why: 'Every file that is found is kept in the index.' },
+  queryName: { why: "A stream's name is its key in the config, or --name." },
+  overwriteSchema: {
+    why: 'Columns are added as they appear. To drop one or change its type, use "longshore alter".',
+    quietFor: 'false',
+  },
+  'delta.minReaderVersion': PROTOCOL,
+  'delta.minWriterVersion': PROTOCOL,
   listOnStart: { why: 'Every start lists the source in full.', quietFor: 'true' },
 };
 
@@ -54,6 +62,7 @@ export const REFUSED: Record<string, string> = {
   sourceArchiveDir: 'Set cleanSource=MOVE and cleanSource.moveDestination.',
   ignoredPathSegmentRegex:
     'Names that start with . or _ are always hidden. Narrow the files with pathGlobFilter or a glob.',
+  outputMode: 'For complete, set sink.mode=overwrite. For update, set sink.mode=upsert and its keys.',
   operation: 'Sheets are read, not listed. Name one in dataAddress.',
   rowValidationXSDPath:
     'Rows are not checked against an XSD. Give the types as schemaHints, and what does not fit is rescued.',
@@ -65,4 +74,9 @@ export const HARMLESS: Record<string, string> = {
   fileNameOnly: 'false',
   ignoredPathSegmentRegex: '^[._]',
   operation: 'readsheet',
+  outputMode: 'append',
 };
+
+/** Of Spark's `writeStream`, so they may be written for the sink too. */
+export const FOR_WRITING =
+  /^(sink\.)?(properties\.)?(outputMode|queryName|mergeSchema|overwriteSchema|delta\.min(Reader|Writer)Version)$/i;

@@ -10,12 +10,14 @@ import type { OutputSpec } from '../sinks/output.js';
 import { SINKS, sinkBackEnd } from '../sinks/registry.js';
 import { locate } from './locations.js';
 import { properName } from './options.js';
+import { FOR_WRITING } from './other-options.js';
 import type { Surroundings } from './surroundings.js';
 
 const sinkFormat = choice(...SINKS.flatMap(({ formats }) => formats));
 
 /** A sink's option is written `sink.name`, or plainly where the source has no option of that name. */
 export function isSinkOption([key, value]: [string, string], target: string): boolean {
+  if (FOR_WRITING.test(key)) return false;
   if (/^sink\./i.test(key) || PROPERTY.test(key)) return true;
   // Reading has a mode too, with other values.
   if (/^mode$/i.test(key)) return /^(append|overwrite|upsert|mirror)$/i.test(value);

@@ -11,7 +11,15 @@ import { properName } from './options.js';
 import type { Surroundings } from './surroundings.js';
 
 const OWN = [
-  ...['pathGlobFilter', 'modifiedAfter', 'modifiedBefore', 'useStrictGlobber', 'settleTime', 'listingBudget'],
+  ...[
+    'pathGlobFilter',
+    'excludeFiles',
+    'modifiedAfter',
+    'modifiedBefore',
+    'useStrictGlobber',
+    'settleTime',
+    'listingBudget',
+  ],
   ...[notificationOptions, cleanupOptions].flatMap(({ shape }) => Object.keys(shape)),
 ];
 
@@ -56,7 +64,9 @@ function mayOverlap(outer: SourceSpec, inner: SourceSpec): boolean {
   const choiceOf = ({ pattern, given }: SourceSpec) =>
     [
       pattern,
-      ...['pathGlobFilter', 'modifiedAfter', 'modifiedBefore', 'query', 'filter', 'predicates'].map((it) => given[it]),
+      ...['pathGlobFilter', 'excludeFiles', 'modifiedAfter', 'modifiedBefore', 'query', 'filter', 'predicates'].map(
+        (it) => given[it],
+      ),
     ].join('\0');
   if (inner.source.url === outer.source.url && choiceOf(inner) === choiceOf(outer)) return true;
   const isInside =

@@ -21,11 +21,12 @@ import { checkMerges, checkTogether } from './checks.js';
 import { isDatabaseSourceOption, parseDatabaseSource } from './database-source.js';
 import { locate, splitSource } from './locations.js';
 import { queueOf } from './notifications.js';
-import { type Options, parseOptions } from './options.js';
+import { type Options, parseOptions, properName } from './options.js';
 import { checkReading } from './reading-checks.js';
 import { isSinkOption, parseSink } from './sink.js';
 import type { Surroundings } from './surroundings.js';
 import { takesNames } from './template.js';
+import { withPreset } from './with-preset.js';
 
 /** A stream as the user wrote it, in a config file or on the command line. */
 export interface StreamInput {
@@ -60,7 +61,7 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   const forSource = others.filter((entry) => !isForSink(entry));
   const warnings: string[] = [];
   const read = isFromDatabase ? parseDatabaseSource(input.source, forSource, surroundings, warnings) : undefined;
-  const options = parseOptions(read?.others ?? forSource, where);
+  const options = parseOptions(read?.others ?? withPreset(forSource, schema !== undefined, where), where);
   const { root, pattern } = read
     ? { root: read.url, pattern: undefined }
     : at('source', () => splitSource(input.source, baseDir));
@@ -83,6 +84,9 @@ export function streamSpec(input: StreamInput, surroundings: Surroundings): Stre
   warnings.unshift(...options.warnings);
   const sink = parseSink(input.table, others.filter(isForSink), stream, surroundings, warnings);
   const { folder, traits } = sink;
+  const appends = others.find(([key]) => properName(key) === 'outputMode');
+  if (appends && sink.mode !== 'append')
+    throw new ConfigError(`${where(appends[0])}: it does not go with sink.mode=${sink.mode}. Leave it out.`);
   const checkpoint =
     checkpointLocation === undefined
       ? folder && below(folder, traits.home + input.name)

@@ -23,7 +23,7 @@ export function configTexts(path: string): ConfigText[] {
 }
 
 /** Every value stays the text that was written, so that `007` or `NULL` is not reinterpreted. */
-export function parseYaml({ path, text }: ConfigText): unknown {
+export function parseYaml({ path, text }: ConfigText, onUnset: (message: string) => void): unknown {
   const lineCounter = new LineCounter();
   // Pretty errors quote the line, which may hold a secret.
   const document = parseDocument(text, { schema: 'failsafe', merge: true, prettyErrors: false, lineCounter });
@@ -35,28 +35,28 @@ export function parseYaml({ path, text }: ConfigText): unknown {
     );
   }
   try {
-    return withEnvironment(document.toJS() ?? {}, '');
+    return withEnvironment(document.toJS() ?? {}, '', onUnset);
   } catch (cause) {
     throw new ConfigError(`${path}: ${messageOf(cause)}`);
   }
 }
 
 /** After parsing, so that a variable's value can never change the file's structure. */
-function withEnvironment(value: unknown, key: string): unknown {
+function withEnvironment(value: unknown, key: string, onUnset: (message: string) => void): unknown {
   if (typeof value === 'string') {
     return value.replace(/\$(\$?)\{(\w+)(?::-([^}]*))?\}/g, (whole, escaped, name, fallback) => {
       const found = escaped ? whole.slice(1) : process.env[name] || (fallback ?? process.env[name]);
-      if (found === undefined) throw new Error(`${key}: the environment variable ${name} is not set.`);
-      return found;
+      if (found === undefined) onUnset(`${key}: the environment variable ${name} is not set.`);
+      return found ?? '';
     });
   }
-  if (Array.isArray(value)) return value.map((inner) => withEnvironment(inner, key));
+  if (Array.isArray(value)) return value.map((inner) => withEnvironment(inner, key, onUnset));
   if (typeof value !== 'object' || value === null) return value;
   // A section whose lines are all commented out is an empty one.
   const entries = Object.entries(value).filter(
     ([name, inner]) => !(/^(options|http|alerts|storage|trigger|defaults|overrides)$/.test(name) && !inner),
   );
   return Object.fromEntries(
-    entries.map(([name, inner]) => [name, withEnvironment(inner, key ? `${key}.${name}` : name)]),
+    entries.map(([name, inner]) => [name, withEnvironment(inner, key ? `${key}.${name}` : name, onUnset)]),
   );
 }

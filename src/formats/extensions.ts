@@ -5,6 +5,7 @@ const EXTENSIONS = {
   json: ['json', 'jsonl', 'ndjson'],
   csv: ['csv', 'tsv', 'psv'],
   xml: ['xml'],
+  log: [],
   text: [],
   binaryFile: [],
   ...TYPED_EXTENSIONS,

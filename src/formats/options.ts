@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { EPOCH_UNITS } from '../columns/notation.js';
 import { TimePattern } from '../columns/time-pattern.js';
 import { TimeZone } from '../columns/time-zone.js';
-import { byteSize, choice, flag, integer, parsedBy } from '../option-values.js';
+import { byteSize, choice, flag, integer, names, parsedBy } from '../option-values.js';
 import { FORMATS, type Format } from './extensions.js';
 import { parsePathPattern } from './partitions.js';
 import { OPTIONS_BY_TYPED_FORMAT, skipFooter, typedOptions } from './typed/options.js';
@@ -56,7 +57,7 @@ const nullValue = { nullValue: z.string().optional() };
 
 const notation = {
   dateFormat: timePattern,
-  timestampFormat: timePattern,
+  timestampFormat: parsedBy((text) => (EPOCH_UNITS.has(text) || new TimePattern(text)) && text, 'a pattern').optional(),
   timestampNTZFormat: timePattern,
   enableDateTimeParsingFallback: flag.default(false),
   preferDate: flag.default(true),
@@ -131,14 +132,27 @@ const xml = {
   ignoreNamespace: flag.default(false),
 };
 
+const log = {
+  ...corruptRecords,
+  ...encoding,
+  ...lineSep,
+  ...notation,
+  ...nullValue,
+  escape: csv.escape,
+  logFields: names
+    .refine((it) => it.length > 0 && new Set(it).size === it.length, 'must name each field once')
+    .optional(),
+  minLogFields: integer(1).optional(),
+};
+
 const text = { ...encoding, ...lineSep, wholeText: flag.default(false) };
 
 /** The options that decide how bytes become rows. When one changes, failed files are tried again. */
-export const readingOptions = z.object({ ...anyFormat, ...json, ...csv, ...xml, ...text, ...typedOptions });
+export const readingOptions = z.object({ ...anyFormat, ...json, ...csv, ...xml, ...log, ...text, ...typedOptions });
 
 export type ReadingOptions = z.infer<typeof readingOptions>;
 
-const OWN_OPTIONS = Object.entries({ json, csv, xml, text, ...OPTIONS_BY_TYPED_FORMAT });
+const OWN_OPTIONS = Object.entries({ json, csv, xml, log, text, ...OPTIONS_BY_TYPED_FORMAT });
 
 /** Whether `name` is an option of other formats only. */
 export function isForOtherFormats(name: string, format: Format): boolean {

@@ -31,13 +31,27 @@ export async function readText(
   rows: Rows,
   { options, hasGivenSchema }: ReadContext,
 ): Promise<void> {
-  const { bytes, lineSep } = window;
   const named = rows.target(rows.root, 'value');
   const target = hasGivenSchema && named === 'unknown' ? (rows.dataColumns[0] ?? named) : named;
   rows.declareColumn('value');
-  while (options.wholeText && !window.ended) await window.more();
+  await eachLine(window, rows, options.wholeText, (start, end) => {
+    rows.beginRow();
+    rows.putText(target, 'value', window.bytes, start, end);
+    rows.endRow();
+  });
+}
+
+/** Gives `take` each line's place in the window, or that of all the text `asOne`. */
+export async function eachLine(
+  window: TextWindow,
+  rows: Rows,
+  asOne: boolean,
+  take: (start: number, end: number) => void,
+): Promise<void> {
+  const { bytes, lineSep } = window;
+  while (asOne && !window.ended) await window.more();
   while (!window.ended || window.available > 0) {
-    const end = options.wholeText ? bytes.length : window.lineEnd(window.position);
+    const end = asOne ? bytes.length : window.lineEnd(window.position);
     const next = end < 0 ? -1 : afterLineEnd(bytes, end, lineSep, window.ended);
     if (next < 0) {
       rows.checkSize();
@@ -45,9 +59,7 @@ export async function readText(
       continue;
     }
     window.checkRecordSize(window.position, end);
-    rows.beginRow();
-    rows.putText(target, 'value', bytes, window.position, end);
-    rows.endRow();
+    take(window.position, end);
     window.position = next;
     if (rows.isFull) await rows.flush();
     window.checkSample(rows.tally.rows);

@@ -98,6 +98,9 @@ const READERS: Record<Format, Reader> = {
     isUntyped: true,
     declaresEncoding: true,
   }),
+  log: textReader(async (window, rows, context) => (await import('./log.js')).readLog(window, rows, context), {
+    isUntyped: true,
+  }),
   text: textReader(readText),
   binaryFile: readBinaryFile,
   ...TYPED_READERS,

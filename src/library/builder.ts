@@ -117,6 +117,15 @@ export class StreamWriter<T = Row> {
     return this.options({ partitionBy: columns });
   }
 
+  clusterBy(...columns: string[]): this {
+    return this.options({ clusterBy: columns });
+  }
+
+  /** Rows are appended anyway, unless the option `mode` says otherwise. */
+  outputMode(outputMode: 'append'): this {
+    return this.options({ outputMode });
+  }
+
   /** Without one, a batch runs as soon as files arrive. */
   trigger(trigger: Trigger): this {
     const given =

@@ -8,7 +8,8 @@ import { LINEAGE_COLUMNS } from '../sinks/output.js';
 import type { Write } from '../sinks/sink.js';
 import type { TableSpec } from '../sources/database/options.js';
 import { listSource } from '../sources/files/listing/discovery.js';
-import { fileFilter } from '../sources/files/listing/filter.js';
+import { whyNothingIsListed } from '../sources/files/listing/empty-source.js';
+import { fileFilter, UNKNOWN_FORMAT } from '../sources/files/listing/filter.js';
 import { Folders, keyBelow } from '../sources/files/listing/finder.js';
 import { TableLogs } from '../sources/files/listing/table-logs.js';
 import { BatchWork } from '../sources/files/reading/batch-work.js';
@@ -20,7 +21,8 @@ import type { OpenStore } from '../storage/open.js';
 import { intoScratch } from '../stream/scratch-stream.js';
 import type { StreamSpec } from '../stream/spec.js';
 import { foldersOf } from '../stream/spec.js';
-import { runStream } from '../stream/stream.js';
+import { programsOf, runStream } from '../stream/stream.js';
+import { type Recognition, recognise } from './recognise.js';
 
 const FILES_READ = 20;
 const FILES_LISTED = 10_000;
@@ -39,6 +41,8 @@ export interface Preview {
   rescuedRows: number;
   leftOut: { path: string; state: string; reason: string }[];
   warnings: string[];
+  /** An option that the files seem to call for. */
+  suggested?: Recognition;
 }
 
 type Tools = { executor: Executor; openStore: OpenStore; signal: AbortSignal };
@@ -54,10 +58,11 @@ export const APPEND = {
 
 /** Loads the first rows of each source into the Delta table `scratch`, by the same path as a real batch. */
 export async function previewSources(spec: StreamSpec, scratch: Location, tools: Tools): Promise<Preview> {
-  const warnings = [...spec.warnings];
+  const warnings = [...spec.warnings, ...(await programsOf(spec)).warnings];
   const tables = await previewTables(spec, scratch, tools, warnings);
   const folders = await Folders.open(foldersOf(spec), tools.openStore);
   const { lists, leftOut, isListingCut } = await listSome(folders, tools.openStore, warnings);
+  const unknown = leftOut.filter(({ reason }) => reason === UNKNOWN_FORMAT).slice(0, FILES_READ);
   const files = lists.flatMap((found) => found.slice(0, FILES_READ));
   const preview = {
     ...tables,
@@ -67,7 +72,7 @@ export async function previewSources(spec: StreamSpec, scratch: Location, tools:
     leftOut,
     warnings,
   };
-  if (files.length === 0) return preview;
+  if (files.length === 0) return { ...preview, suggested: await recognise(folders, unknown) };
   const backlog = lists.flatMap((found) => found.slice(FILES_READ, INFERENCE_FILES));
   const [{ spec: first }] = folders.all;
   const formats = folders.all.map((it) => it.spec.reading.format);
@@ -112,6 +117,7 @@ export async function previewSources(spec: StreamSpec, scratch: Location, tools:
   const { rows, rescuedRows } = totalsOf(records);
   return {
     ...preview,
+    suggested: await recognise(folders, [...files, ...unknown], rows <= files.length),
     schema: rows > 0 ? loaded.schema : tables.schema,
     rowsRead: tables.rowsRead + rows,
     rescuedRows: tables.rescuedRows + rescuedRows,
@@ -159,6 +165,8 @@ async function listSome(folders: Folders, openStore: OpenStore, warnings: string
       listed += page.length;
       if (listed >= FILES_LISTED) break;
     }
+    const cause = listed === 0 && (await whyNothingIsListed(spec, store, openStore));
+    if (cause) warnings.push(cause);
     isListingCut ||= listed >= FILES_LISTED;
     lists.push(found.sort((a, b) => a.modified - b.modified || (a.path < b.path ? -1 : 1)));
     const toRead = found.slice(0, FILES_READ).map((it) => ({ ...it, key: keyBelow(folder, it.path) }));

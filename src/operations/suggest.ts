@@ -29,7 +29,7 @@ export function surveyOf(
 ): RescueSurvey {
   const isUntyped = (file: string | null) => {
     const { reading } = spec.sources.find(({ source }) => file?.startsWith(source.url)) ?? spec;
-    return /^(csv|xml|text)$/.test(reading.format ?? formatOfName(file ?? '') ?? '');
+    return /^(csv|xml|log|text)$/.test(reading.format ?? formatOfName(file ?? '') ?? '');
   };
   return new RescueSurvey(
     followAltered(columns, namesOnly(output.state.altered)),

@@ -1,6 +1,7 @@
 import { ConfigError } from '../errors.js';
 import { type DataType, type Field, MAX_DECIMAL_DIGITS, type SimpleKind } from './data-type.js';
 import { claimName } from './names.js';
+import { asDdl, commented } from './struct-type.js';
 
 export interface Hint {
   path: string[];
@@ -29,15 +30,20 @@ const KINDS = new Map(
   Object.entries(SPELLINGS).flatMap(([kind, names]) => names.map((name) => [name, kind as SimpleKind])),
 );
 
+const MAX_DEPTH = 1000;
 const WORD = /^[\p{L}\p{N}_]+$/u;
 const TOKEN = /`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|[\p{L}\p{N}_]+|\S/gu;
 
-/** Parses `path TYPE, ...`. A schema is the same list with no dots in it. */
+/** Parses `path TYPE, ...`, or one of Spark's other spellings of it. A schema is the same list with no dots in it. */
 export function parseHints(text: string): Hint[] {
-  const parser = new Parser(text);
-  const hints = parser.entries();
-  parser.expectEnd();
-  return hints;
+  return new Parser(asDdl(text)).all();
+}
+
+/** Whether valid hints, or a valid schema, say that some column has no nulls. */
+export function forbidsNulls(text: string): boolean {
+  const parser = new Parser(asDdl(text));
+  parser.all();
+  return parser.hasNotNull;
 }
 
 /** Parses `a.b.c`, where a name may be in backticks. Without any, a name is all that lies between two dots. */
@@ -62,6 +68,12 @@ function toFields(entries: Hint[]): Field[] {
 
 export function formatSchema(fields: Field[]): string {
   return fields.map((field) => `${quoteName(field.name)} ${formatType(field.type)}`).join(', ');
+}
+
+export function formatHints(hints: Hint[]): string {
+  return hints
+    .map(({ path, type, comment }) => `${formatPath(path)} ${formatType(type)}${commented(comment)}`)
+    .join(', ');
 }
 
 export function formatType(type: DataType): string {
@@ -90,30 +102,43 @@ function quoteName(name: string): string {
 class Parser {
   private readonly tokens: RegExpExecArray[];
   private next = 0;
+  private depth = 0;
+  hasNotNull = false;
 
   constructor(text: string) {
     this.tokens = [...text.matchAll(TOKEN)];
   }
 
-  entries(): Hint[] {
+  all(): Hint[] {
+    const isWrapped = this.tokens[1]?.[0] === '<' && this.accept('STRUCT');
+    const hints = isWrapped ? this.angled(() => this.entries()) : this.entries();
+    if (this.peek() !== '') this.fail('a comma');
+    return hints;
+  }
+
+  private entries(): Hint[] {
     const entries: Hint[] = [];
     do {
       const path = [this.name()];
       while (this.accept('.')) path.push(this.name());
       this.accept(':');
       const entry: Hint = { path, type: this.type() };
-      if (this.peek().toUpperCase() === 'NOT') this.fail('no NOT NULL, since a rescued value leaves a null behind');
+      this.notNull();
       if (this.accept('COMMENT'))
         entry.comment = this.take(/^'.*'$/s, 'a quoted comment')
           .slice(1, -1)
           .replace(/\\(.)/g, '$1');
+      this.notNull();
       entries.push(entry);
     } while (this.accept(',') && this.peek() !== '');
     return entries;
   }
 
-  expectEnd(): void {
-    if (this.peek() !== '') this.fail('a comma');
+  /** Spark's file sources pass over it too. */
+  private notNull(): void {
+    if (!this.accept('NOT')) return;
+    this.take(/^NULL$/i, 'NULL');
+    this.hasNotNull = true;
   }
 
   private name(): string {
@@ -159,11 +184,13 @@ class Parser {
     return numbers;
   }
 
-  private angled(inner: () => DataType): DataType {
+  private angled<T>(inner: () => T): T {
     this.take(/^<$/, '"<"');
-    const type = inner();
+    if (++this.depth > MAX_DEPTH) throw new ConfigError(`its types are nested more than ${MAX_DEPTH} deep`);
+    const parsed = inner();
+    this.depth--;
     this.take(/^>$/, '">"');
-    return type;
+    return parsed;
   }
 
   private peek(): string {

@@ -147,6 +147,11 @@ export abstract class Sink {
     this.plan([]);
   }
 
+  /** Refuses what only a batch's final schema shows, or its mode, before it has a receipt. */
+  async checkWrite({ mode }: Pick<Write, 'schema' | 'mode'>): Promise<void> {
+    if (mode.kind === 'overwrite') await this.checkOverwritable();
+  }
+
   /** Refuses a table, as last read, that cannot be emptied. */
   async checkOverwritable(): Promise<void> {}
 

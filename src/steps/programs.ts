@@ -40,6 +40,10 @@ export class Programs {
     return programs;
   }
 
+  get warnings(): string[] {
+    return [this.shared, ...this.own.values()].flatMap((it) => it?.warnings ?? []);
+  }
+
   /** The same for these sinks, which are its own in their order, with other ids. */
   of(sinks: OutputSpec[]): Programs {
     const idOf = (id: string) => sinks[this.sinks.findIndex((it) => it.id === id)].id;

@@ -47,7 +47,7 @@ export class SinkParts {
           held.schema.length > 0 ? await this.partsFor(output, held) : { ...held, rescues: [], rescuedRows: [] };
         written.shares.set(output.id, { schema: done.schema, parts: done.parts, ...portion });
         if (done.rescues.length > 0) written.rescued.set(output.id, done);
-        if (mode.kind === 'overwrite') await output.sink.checkOverwritable();
+        await output.sink.checkWrite({ schema: done.schema, mode });
       }
       this.context.signal.throwIfAborted();
       return written;

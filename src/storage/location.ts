@@ -30,7 +30,10 @@ export function cloudOf(url: string): Cloud | undefined {
 }
 
 /** One spelling for each place, without a closing `/`. */
-export function canonicalUrl(text: string, baseDir: string): string {
+export function canonicalUrl(written: string, baseDir: string): string {
+  // Spark writes a local file so.
+  const text = written.replace(/^file:\/(?!\/)/i, 'file:///');
+  checkIsPlace(text);
   const scheme = SCHEME.exec(text)?.[1].toLowerCase();
   const rest = text.replace(SCHEME, '');
   if (scheme && /[?&](sig|x-amz-signature|x-goog-signature)=/i.test(rest)) {
@@ -63,6 +66,19 @@ export function canonicalUrl(text: string, baseDir: string): string {
         `${scheme}:// locations are not supported; use a path, file://, s3://, gs://, az://, abfss://, wasbs:// or sftp://`,
       );
   }
+}
+
+/** Each of these would pass for a folder on this machine, and a table would be made there. */
+function checkIsPlace(text: string): void {
+  const [mount] = /^\/(dbfs|Volumes)(?=\/)/.exec(text) ?? [];
+  if (/^dbfs:/i.test(text) || (mount && !existsSync(mount))) {
+    throw new ConfigError(
+      `${mount ?? 'dbfs:'} exists only inside Databricks. Give the s3://, abfss:// or gs:// location behind it, which ` +
+        'dbutils.fs.mounts() or DESCRIBE VOLUME shows',
+    );
+  }
+  const [, scheme] = /^(s3a?|gs|az|abfss?|wasbs?|sftp)(:(?!\/\/)|\/\/)/i.exec(text) ?? [];
+  if (scheme) throw new ConfigError(`write ${scheme}:// before a remote location, or ./ before a folder of that name`);
 }
 
 function bucketUrl(scheme: string, kind: string, rest: string): string {

@@ -47,8 +47,9 @@ export async function prepare(context: StreamContext, loaded: LoadedBatch): Prom
   const shares = new Map<string, Share>();
   if (mode && (parts.length > 0 || commitsEmpty || ticks(context))) {
     // The table may have changed while the rows loaded, and a receipt that cannot be committed would hold up the stream.
-    shares.set(output.id, { schema: ledger.stores.landing.layoutFor(schema).fields, parts, mode });
-    if (mode.kind === 'overwrite') await output.sink.checkOverwritable();
+    const share = { schema: ledger.stores.landing.layoutFor(schema).fields, parts, mode };
+    await output.sink.checkWrite(share);
+    shares.set(output.id, share);
   }
   const decision = { ...batch.decision, shares };
   return { decision, decide: () => ledger.decide(decision) };

@@ -52,6 +52,7 @@ export interface Runtime {
 export async function runStream(given: StreamSpec, runtime: Runtime, overrides: Overrides, tell: Emit): Promise<void> {
   // Bad SQL is refused before anything is written.
   const parsed = await programsOf(given);
+  for (const message of parsed.warnings) tell({ type: 'warning', message });
   const indexes = runtime.indexes ?? new IndexKeeper(given);
   // Whichever of the stream's jobs fails ends the others.
   const jobs = new Jobs(runtime.signal);

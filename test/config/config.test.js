@@ -59,7 +59,7 @@ describe('options', () => {
     [{ schema: 'id BIGNIT' }, 'schema: expected a type'],
     [{ schema: 'a INT, A INT' }, 'schema: A is declared twice'],
     [{ schema: 'a DECIMAL(39,0)' }, 'schema: DECIMAL(39,0)'],
-    [{ schema: 'a INT NOT NULL' }, 'NOT NULL'],
+    [{ schema: 'a INT NOT' }, 'expected NULL'],
     [{ schemaHints: 'a ARRAY<INT' }, 'schemaHints: expected ">", but found the end'],
     [
       { schema: 'a INT', schemaEvolutionMode: 'addNewColumns' },

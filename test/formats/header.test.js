@@ -87,7 +87,7 @@ test.each([
   ["a store's error", '<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>', 'HTML or XML'],
   ['JSON', '{"entries":[{"url":"a"},{"url":"b"}],"count":2}', 'It is JSON'],
   ['indented JSON', '[\n  {\n    "url": "a"\n  }\n]', 'It is JSON'],
-  ['a CloudFront log', CLOUDFRONT, 'comment=#'],
+  ['a CloudFront log', CLOUDFRONT, 'format=log'],
 ])('%s is not read as CSV', async (_, content, cause) => {
   for (const options of [{}, { format: 'csv', schema: 'name STRING' }]) {
     await expect(decode('a.csv', content, options)).rejects.toThrow(cause);

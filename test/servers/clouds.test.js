@@ -124,3 +124,13 @@ test('doctor says what is wrong where, and leaves nothing behind', async () => {
   ]);
   expect([await keysIn(source), await keysIn(table)]).toEqual([[], []]);
 });
+
+test.each(['s3', 'azure', 'gcs'])('a mistyped prefix on %s is named, with the folder that was meant', async (kind) => {
+  const [root, table] = await Promise.all([STORES[kind](), STORES.local()]);
+  await upload(root, { 'landing/orders/a.json': lines(1), 'landing/refunds/a.json': lines(2) });
+  const config = configFile({ s: { source: { ...root, url: `${root.url}landing/ordrs/2026/` }, table } });
+  const cause = `${root.url}landing/ has no folder ordrs. Did you mean orders?`;
+  const run = await inProcess(['run', config, '--once']);
+  expect([run.status, run.stderr]).toEqual([0, expect.stringContaining(cause)]);
+  expect((await inProcess(['preview', config])).stdout).toContain(cause);
+});

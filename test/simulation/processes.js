@@ -19,6 +19,8 @@ const EXPECTED_WARNINGS = new RegExp(
     EXPECTED.source,
     'A value is rescued, as it is of another type',
     'Its files load again',
+    '^Nothing is stored under',
+    '^No file in .* matches',
     'Its rows are written there again',
     'do not fit s3://lake/',
     '" goes on',

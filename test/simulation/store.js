@@ -1,4 +1,3 @@
-import assert from 'node:assert/strict';
 import { retrying, withRetries } from '../../src/storage/retry.js';
 import { changedError, FILE_SYSTEM, OBJECT_STORE, StoreError } from '../../src/storage/store.js';
 import { hiddenFromLogReaders } from '../../src/storage/under-log.js';
@@ -89,7 +88,11 @@ export function storeAt(root, objects, network, { pageSize, renames, landsOnDisk
           const from = root + (token ?? after);
           const nextPage = () => objects.under(root + prefix).filter((url) => url > from);
           const rest = await retrying(() => network.call('list', root + prefix, () => nextPage().map(infoOf)));
-          assert(!shallow, 'No folder here is large enough for a listing to be cut up.');
+          if (shallow) {
+            const folders = rest.flatMap(({ key }) => /^[^/]*\//.exec(key.slice(prefix.length)) ?? []);
+            const objects = rest.filter(({ key }) => !key.includes('/', prefix.length));
+            return { objects, folders: [...new Set(folders)].map((name) => prefix + name) };
+          }
           return { objects: rest.slice(0, pageSize), folders: [], next: rest[pageSize] && rest[pageSize - 1].key };
         },
 

@@ -28,7 +28,7 @@ export async function checkIsCsv(window: TextWindow, { options }: ReadContext): 
   for (const [pattern, cause] of NOT_CSV) if (pattern.test(head)) throw new FileError(cause);
   if (/^#(Version|Software|Fields): /.test(head) && options.comment !== HASH && !options.skipRows) {
     throw new FileError(
-      'It is a web server log, whose #Version and #Fields lines are no header. Set comment=#, and give a schema with the columns that #Fields lists.',
+      'It is a web server log, whose #Version and #Fields lines are no header. Set format=log, or preset=cloudfront if it is from there.',
     );
   }
 }

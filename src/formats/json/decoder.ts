@@ -155,7 +155,9 @@ export class JsonDecoder {
     if (first <= 0x39) {
       const end = scanner.skipNumber(start);
       if (end >= 0)
-        return putNumber(column, row, scanner.input, start, end) ? end : this.misfit(column, row, start, end);
+        return putNumber(column, row, scanner.input, start, end, this.rows.notation)
+          ? end
+          : this.misfit(column, row, start, end);
     }
     const word = scanner.wordAt(start);
     if (word === undefined) return scanner.skipValue(start, depth);

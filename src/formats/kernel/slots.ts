@@ -107,7 +107,7 @@ export class Slots {
     if (spelling === TEXT && this.rows.doubts(slot.column, '', text, start, end)) return GIVEN_UP;
     const fits =
       spelling === NUMBER
-        ? scanNumber(text.buffer, start, end) === end && putNumber(value, 0, text, start, end)
+        ? scanNumber(text.buffer, start, end) === end && putNumber(value, 0, text, start, end, this.rows.notation)
         : (spelling === STRING ? putString : putText)(value, 0, text, start, end, this.rows.notation);
     if (fits && value.isValid(0)) {
       for (let word = 0; word < value.width; word++) this.words[(target >> 2) + word] = value.words[word];

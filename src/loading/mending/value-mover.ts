@@ -123,7 +123,8 @@ export class ValueMover {
     else {
       const { buffer, length } = scratch.set(json);
       const isNumber = scanNumber(buffer, 0, length) === length;
-      return (isNumber ? putNumber : putString)(to, row, scratch, 0, length) ? undefined : json;
+      const epoch = this.notations.find((it) => it?.epochUnit);
+      return (isNumber ? putNumber : putString)(to, row, scratch, 0, length, epoch) ? undefined : json;
     }
     return undefined;
   }

@@ -36,6 +36,8 @@ export const deltaSinks: SinkBackEnd<DeltaSinkSpec> = {
     if (widensTypes && properties[WIDENING] !== 'true')
       throw new ConfigError(`${where('schemaEvolutionMode')}: it does not go with ${WIDENING}=false.`);
     const sink: DeltaSinkSpec = { format: 'delta', ...spec, properties, ...options.parse(deltaOptions) };
+    if (sink.clusterBy && sink.partitionBy?.length)
+      throw options.refuse('clusterBy', 'it does not go with partitionBy');
     const fault = target && glueFault(sink, `${naming(where('table'), () => canonicalUrl(target, baseDir))}/`);
     if (fault) throw new ConfigError(`${where(`sink.${fault[0]}`)}: ${fault[1]}.`);
     return { ...parsed, sink, glue: sink.glueTable && glueOptions.parse(options.values) };

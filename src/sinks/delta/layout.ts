@@ -6,6 +6,7 @@ import type { TableLayout } from '../lake/data-files.js';
 import type { Wishes } from '../lake/options.js';
 import { usualFileSize } from '../lake/options.js';
 import type { Metadata } from './actions.js';
+import { clusteringColumns } from './clustering.js';
 import { storedFields } from './schema.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -23,13 +24,11 @@ const FILE_KEYS = ['file_path', 'file_name'];
 /** How files are written for a table as it stands. */
 export function tableLayout(
   { protocol, metadata, domains }: Pick<Snapshot, 'protocol' | 'metadata' | 'domains'>,
-  wishes: Wishes = {},
+  wishes: Wishes & { clusterBy?: string[] } = {},
 ): TableLayout {
   if (!protocol || !metadata) throw new Error('There is no table yet.');
   const { configuration, partitionColumns } = metadata;
   const fields = storedFields(metadata, protocol);
-  const clustered: string[][] =
-    JSON.parse(domains.get('delta.clustering')?.configuration ?? '{}').clusteringColumns ?? [];
   return {
     kind: 'parquet',
     fields,
@@ -38,7 +37,7 @@ export function tableLayout(
       wishes.compression ?? CODECS[configuration['delta.parquet.compression.codec']?.toLowerCase()] ?? 'snappy',
     targetFileSize:
       wishes.targetFileSize ?? byteSize.safeParse(configuration['delta.targetFileSize']).data ?? usualFileSize(wishes),
-    indexed: indexedColumns(configuration, fields, clustered, wishes.merge?.keys),
+    indexed: indexedColumns(configuration, fields, clusteringColumns(domains), wishes),
   };
 }
 
@@ -47,14 +46,18 @@ function indexedColumns(
   configuration: Metadata['configuration'],
   fields: Field[],
   clustered: string[][],
-  keys: string[] = [],
+  { merge, clusterBy = [] }: Wishes & { clusterBy?: string[] },
 ): EncoderOptions['indexed'] {
   const listed = configuration['delta.dataSkippingStatsColumns'];
   const count = Number(configuration['delta.dataSkippingNumIndexedCols'] ?? 32);
   const paths = [
     ...clustered.map((path) => resolve(fields, path, (field) => field.stored?.name ?? field.name)),
+    // A new table has not named them yet.
+    ...clusterBy.flatMap((name) =>
+      [[name], name.split('.')].map((path) => resolve(fields, path, (field) => field.name)),
+    ),
     // A merge finds its files by these.
-    ...keys.map((key) => resolve(fields, [columnName(key)], (field) => field.name)),
+    ...(merge?.keys ?? []).map((key) => resolve(fields, [columnName(key)], (field) => field.name)),
     ...parseColumnList(listed ?? '').map((path) => resolve(fields, path, (field) => field.name)),
     // Replacing a file's rows looks for them by these.
     ...fields

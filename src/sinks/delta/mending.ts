@@ -6,6 +6,7 @@ import type { AlteredColumn } from '../../schema/altered.js';
 import { type Field, mapFields, storedName, typeAt } from '../../schema/data-type.js';
 import { formatPath } from '../../schema/ddl.js';
 import type { Action, Metadata } from './actions.js';
+import { clusteringColumns } from './clustering.js';
 import { MAX_COLUMN_ID } from './column-ids.js';
 import { rulesOf, TEXT_LENGTH } from './rules.js';
 import type { DeltaField, DeltaType } from './schema.js';
@@ -65,8 +66,7 @@ export function checkAlterable({ domains }: Snapshot, metadata: Metadata, plan: 
   const { stated, rules } = rulesOf(metadata);
   const overlap = (a: string[], b: string[]) =>
     a.every((step, at) => at >= b.length || step.toLowerCase() === b[at].toLowerCase());
-  const clustered: string[][] =
-    JSON.parse(domains.get('delta.clustering')?.configuration ?? '{}').clusteringColumns ?? [];
+  const clustered = clusteringColumns(domains);
   const listed = (metadata.configuration['delta.dataSkippingStatsColumns'] ?? '')
     .split(',')
     .map((it) => it.replaceAll('`', '').trim().split('.'));

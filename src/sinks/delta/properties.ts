@@ -21,7 +21,7 @@ const duration = z
 
 const PROPERTIES: Record<string, Property> = {
   'delta.appendOnly': { value: flag, features: ['appendOnly'] },
-  'delta.autoOptimize.autoCompact': { value: flag },
+  'delta.autoOptimize.autoCompact': { value: choice('true', 'false', 'auto', 'legacy') },
   'delta.autoOptimize.optimizeWrite': { value: flag },
   'delta.checkpoint.writeStatsAsJson': { value: flag },
   'delta.checkpoint.writeStatsAsStruct': { value: flag },
@@ -41,11 +41,12 @@ const PROPERTIES: Record<string, Property> = {
   'delta.logRetentionDuration': { value: duration },
   'delta.parquet.compression.codec': { value: choice('snappy', 'zstd', 'gzip', 'uncompressed', 'none') },
   'delta.targetFileSize': { value: byteSize },
+  'delta.tuneFileSizesForRewrites': { value: flag },
 };
 
 const REFUSED: [RegExp, string][] = [
   [/^delta\.constraints\./i, 'Longshore does not evaluate checkConstraints.'],
-  [/^delta\.(feature\.|min(Reader|Writer)Version)/i, "Set the feature's own property, and the protocol follows."],
+  [/^delta\.feature\./i, "Set the feature's own property, and the protocol follows."],
   [/^delta\.(universalFormat|enableIcebergCompat)/i, 'Longshore does not write icebergCompat tables.'],
   [/^delta\.setTransactionRetentionDuration$/i, 'It would expire the marker of the batches that the table holds.'],
 ];

@@ -10,6 +10,7 @@ import { glueChores } from '../glue/chore.js';
 import { LakeSink } from '../lake/sink.js';
 import type { Expected, SinkAudit, SinkServices, SinkState, StreamIdentity, Write } from '../sink.js';
 import type { AddFile } from './actions.js';
+import { clusteringDomain } from './clustering.js';
 import { DeltaLog } from './log.js';
 import { alteredIn, revisionOf } from './mending.js';
 import type { DeltaSinkSpec } from './options.js';
@@ -31,6 +32,12 @@ export class DeltaSink extends LakeSink<AddFile> {
   ) {
     super(new DeltaTable(store, spec, new DeltaLog(store)), spec);
     this.log = this.table.log;
+  }
+
+  override checkWrite(write: Pick<Write, 'schema' | 'mode'>): Promise<void> {
+    const { clusterBy } = this.spec;
+    if (clusterBy && !this.log.snapshot.metadata) clusteringDomain(write.schema, clusterBy);
+    return super.checkWrite(write);
   }
 
   override async checkOverwritable(): Promise<void> {

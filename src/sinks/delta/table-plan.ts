@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../../errors.js';
 import { partitionFields } from '../../loading/parts/partition-values.js';
 import type { AlterPlan } from '../../schema/alter-plan.js';
@@ -7,6 +8,7 @@ import type { SimpleKind } from '../../schema/data-type.js';
 import { type Field, findField, storedName, struct, usesKind, withoutDropped } from '../../schema/data-type.js';
 import type { Write } from '../sink.js';
 import type { Action, Metadata, Protocol } from './actions.js';
+import { CLUSTERING_FEATURES, clusteringColumns, clusteringDomain } from './clustering.js';
 import { type ColumnIds, idsIn, lastColumnId, MAX_COLUMN_ID } from './column-ids.js';
 import { hasFeature, isOn, isReaderFeature, protocolWith, unwritableFeatures } from './features.js';
 import { ALTERED, renamedSchema } from './mending.js';
@@ -25,20 +27,23 @@ export class TablePlan {
   private readonly metadata: Metadata | undefined;
   private readonly configuration: Metadata['configuration'];
   private readonly fields: Field[];
+  private readonly domains: Snapshot['domains'];
   private readonly lastId: number | undefined;
 
   /** Refuses a table that cannot be written, or that is at odds with the options. */
   constructor(
-    { protocol, metadata }: Snapshot,
+    { protocol, metadata, domains }: Snapshot,
     private readonly spec: DeltaSinkSpec,
     private readonly url: string,
   ) {
     this.protocol = protocol;
     this.metadata = metadata;
+    this.domains = domains;
     if (protocol && metadata) this.checkTable(protocol, metadata);
     this.configuration = { ...metadata?.configuration, ...spec.properties };
     this.fields = protocol && metadata ? storedFields(metadata, protocol) : [];
     partitionFields(this.fields, metadata?.partitionColumns ?? []);
+    if (metadata && spec.clusterBy) this.checkClustering(spec.clusterBy);
     const mode = protocol && metadata ? mappingMode(metadata, protocol) : (spec.properties[MAPPING_MODE] ?? 'none');
     this.lastId = mode === 'none' ? undefined : lastColumnId(this.configuration, this.fields);
   }
@@ -97,6 +102,7 @@ export class TablePlan {
       ...featuresFor(this.spec.properties),
       ...this.featuresOfTypes(fields),
       ...(widened.length > 0 ? ['typeWidening'] : []),
+      ...(!metadata && this.spec.clusterBy ? CLUSTERING_FEATURES : []),
     ];
     this.checkUpgrade(features);
     const isSame = metadata && added.length + widened.length === 0;
@@ -114,10 +120,12 @@ export class TablePlan {
   /** The actions that make the table so. */
   changesFor(schema: Field[]): Action[] {
     const { protocol, metadata } = this.tableWith(schema);
+    const { clusterBy } = this.spec;
     if (!this.metadata) partitionFields(schema, metadata.partitionColumns);
     return [
       ...(protocol === this.protocol ? [] : [{ protocol }]),
       ...(JSON.stringify(metadata) === JSON.stringify(this.metadata) ? [] : [{ metaData: metadata }]),
+      ...(clusterBy && !this.metadata ? [{ domainMetadata: clusteringDomain(schema, clusterBy) }] : []),
     ];
   }
 
@@ -190,6 +198,15 @@ export class TablePlan {
         `Longshore sets ${fixed} only on a new table, and ${url} has another setting. Leave the property out, or change it with another engine.`,
       );
     }
+  }
+
+  private checkClustering(clusterBy: string[]): void {
+    const wanted = clusteringDomain(this.fields, clusterBy);
+    if (isDeepStrictEqual(clusteringColumns(new Map([[wanted.domain, wanted]])), clusteringColumns(this.domains)))
+      return;
+    throw new Refusal(
+      `clusterBy is ${clusterBy.join(', ')}, but ${this.url} is not clustered so. Leave the option out, or change the table with another engine.`,
+    );
   }
 
   private checkUpgrade(features: string[]): void {

@@ -36,16 +36,19 @@ export function inTimeZone(options: DiscoveryOptions, given: Partial<Record<stri
   return { ...options, modifiedAfter, modifiedBefore };
 }
 
+const globOfNames = parsedBy(
+  (glob) => (glob.includes('/') ? undefined : nameGlob(glob)),
+  'a glob for file names, with no / in it',
+).optional();
+
 /** The options that decide which files load. */
 export const discoveryOptions = z.object({
   includeExistingFiles: flag.default(true),
   allowOverwrites: flag.default(false),
   replaceOverwrites: flag.default(false),
   duplicateFiles: choice('load', 'skip').default('load'),
-  pathGlobFilter: parsedBy(
-    (glob) => (glob.includes('/') ? undefined : nameGlob(glob)),
-    'a glob for file names, with no / in it',
-  ).optional(),
+  pathGlobFilter: globOfNames,
+  excludeFiles: globOfNames,
   useStrictGlobber: flag.default(false),
   modifiedAfter: instant.optional(),
   modifiedBefore: instant.optional(),

@@ -23,15 +23,20 @@ export class FolderSource implements Source {
 
   constructor(context: SourceContext & FolderServices, folders: Folders) {
     const { journal, emit, onDue } = context;
-    const finder = new Finder(folders, journal.index, context, {
-      onDue,
-      onWarning: (message, path) => emit({ type: 'warning', message, path }),
-      onListed({ skipped, unknown, missed, startedAt }) {
-        emit({ type: 'spent', phase: 'list', ms: Math.max(0, Date.now() - startedAt) });
-        emit({ type: 'listed', skipped, ofUnknownFormat: unknown, missed });
-        emit({ type: 'problems', ...journal.index.problems() });
+    const finder = new Finder(
+      folders,
+      journal.index,
+      { ...context, isNew: !journal.head.schema },
+      {
+        onDue,
+        onWarning: (message, path) => emit({ type: 'warning', message, path }),
+        onListed({ skipped, unknown, missed, startedAt }) {
+          emit({ type: 'spent', phase: 'list', ms: Math.max(0, Date.now() - startedAt) });
+          emit({ type: 'listed', skipped, ofUnknownFormat: unknown, missed });
+          emit({ type: 'problems', ...journal.index.problems() });
+        },
       },
-    });
+    );
     // Tasks that run in other processes cannot kill this one.
     this.caution = context.executor.workers ? undefined : new Caution(context.executor, journal.index.attempts);
     this.context = {
@@ -115,6 +120,6 @@ const isListed = ({ notifications }: FolderSpec) => !notifications.useNotificati
 function checkFormatIsKnown({ wanted, ofUnknownFormat }: Listing): void {
   if (wanted > 0 || ofUnknownFormat === undefined) return;
   throw new ConfigError(
-    `format: the name of ${ofUnknownFormat} does not tell its format, and no other file's does. Set the format option.`,
+    `format: the name of ${ofUnknownFormat} does not tell its format, and no other file's does. Set the format option, or a preset if "longshore preview" suggests one.`,
   );
 }

@@ -120,6 +120,7 @@ export function shapeChanges(
       { text: merge.deleteWhen ?? 'false', place: merge.conditionPlace },
       'condition',
     );
+    await condition.prepare(connection);
     await condition.within(['select 1 from changes where (', ') limit 0'], (statement) => connection.run(statement));
     const frame: [string, string] = [
       `${before}select * ${hasDeletes ? '' : `exclude (${DELETED_COLUMN})`} from (select ${[...list, ...passed]}, "longshore 0" or coalesce((`,

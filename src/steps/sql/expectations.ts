@@ -8,7 +8,6 @@ import { claimName } from '../../schema/names.js';
 import { quoteName, quoteText } from '../../sql/duckdb.js';
 import type { Expectation } from '../spec.js';
 import { carrierOf, hiddenFields } from './carrying.js';
-import type { QueryNode } from './lineage.js';
 import type { Sandbox } from './sandbox.js';
 import type { Table } from './stored.js';
 import { UserSql } from './user-sql.js';
@@ -34,8 +33,8 @@ export class Expectations {
     return new Expectations(await mapConcurrently(expectations, 1, parse));
   }
 
-  get trees(): QueryNode[] {
-    return this.checks.map(({ condition }) => condition.tree);
+  get conditions(): UserSql[] {
+    return this.checks.map(({ condition }) => condition);
   }
 
   /** A count of 0 for each, by its name. */

@@ -84,6 +84,14 @@ export class Program {
     });
   }
 
+  get warnings(): string[] {
+    return this.pieces.flatMap(({ warnings }) => warnings);
+  }
+
+  private get pieces(): UserSql[] {
+    return [...(this.query ? [this.query] : []), ...this.checks.conditions];
+  }
+
   /** The column of a batch with this schema whose values a column of the result has unchanged, if there is one. */
   originOf(column: string, schema: Field[]): string | undefined {
     const { query } = this;
@@ -98,7 +106,10 @@ export class Program {
 
   /** Whether it names a table of this name. */
   reads(table: string): boolean {
-    const nodes = nodesIn<{ table_name?: string }>([this.query?.tree, this.checks.trees], true);
+    const nodes = nodesIn<{ table_name?: string }>(
+      this.pieces.map(({ tree }) => tree),
+      true,
+    );
     return [...nodes].some((it) => it.table_name?.toLowerCase() === table.toLowerCase());
   }
 
@@ -118,6 +129,7 @@ export class Program {
   ): Promise<{ schema: Field[]; namesFiles(fileColumn: string): boolean }> {
     return Sandbox.use({ parts: [], isOrdered: false, signal, lookups: this.lookups }, async (sandbox) => {
       await sandbox.setBatch(0, 0);
+      for (const piece of this.pieces) await piece.prepare(sandbox.connection);
       const input = { carrying, loadedAt: 0, keepsLink: true };
       const plan =
         this.query && (await this.plan(sandbox, this.query, { schema, files: [], link: LINK }, undefined, input));
@@ -145,6 +157,7 @@ export class Program {
         const unmet = this.checks.noneUnmet();
         const mask = this.query && new Mask(this.query.tree, schema, this.own);
         mask?.install(sandbox.connection);
+        for (const piece of this.pieces) await piece.prepare(sandbox.connection);
         for (const { time, parts } of frames) {
           await sandbox.setBatch(batchId, time);
           const result = await this.transform(
@@ -226,6 +239,10 @@ export class Program {
   ) {
     const { columns, byOrder } = input.carrying ?? NOTHING;
     const origins = new OriginColumns(query.tree, batch.schema, this.names);
+    if (origins.lacksMetadata)
+      throw query.refuse(
+        'of _metadata, only file_path and file_name are there by themselves. For all of it, set metadataColumn=_metadata',
+      );
     const splitting = origins.findSplitting()?.name;
     if (splitting)
       throw query.refuse(

@@ -1,5 +1,6 @@
 import { withDuckDb } from '../../sql/duckdb.js';
 import { nodesIn } from './carry.js';
+import { SPARK_AGGREGATES } from './spark/translate.js';
 
 /** What is read of DuckDB's syntax tree. */
 interface Node {
@@ -28,6 +29,7 @@ export function aggregateNames(): Promise<Set<string>> {
       "select function_name, macro_definition from duckdb_functions() where function_type in ('aggregate', 'macro')";
     const rows = (await connection.runAndReadAll(sql)).getRows();
     const names = new Set(rows.flatMap(([name, definition]) => (definition === null ? String(name) : [])));
+    for (const name of SPARK_AGGREGATES) names.add(name);
     const callsOne = (text: string) =>
       !/\bselect\b/i.test(text) && text.match(/\w+(?=\()/g)?.some((it) => names.has(it));
     // Some macros call others.

@@ -2,6 +2,7 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { ConfigError, messageOf, RowFault } from '../../errors.js';
 import type { Sql } from '../../sinks/output.js';
 import type { QueryNode } from './lineage.js';
+import { type Edit, type Remark, translate } from './spark/translate.js';
 
 const VARIABLES = ['batch_id', 'batch_time'];
 /** Kinds of DuckDB's errors: about the SQL itself, and about the machine. Any other may quote a value. */
@@ -34,10 +35,12 @@ export class UserSql {
   private constructor(
     private readonly place: string,
     private readonly bytes: Buffer,
-    /** By position: what turns each variable into a call of its macro. */
-    private readonly insertions: { at: number; text: string }[],
-    readonly isOrdered: boolean,
-    readonly tree: QueryNode,
+    /** By position: what turns each variable into a call of its macro, and each of Spark's functions into its twin. */
+    private readonly edits: Edit[],
+    private readonly macros: Set<string>,
+    readonly tree: QueryNode & { modifiers: Node[] },
+    /** Of what Spark would read otherwise. */
+    readonly warnings: string[],
   ) {}
 
   /** Refuses all but one SELECT statement, or one condition. */
@@ -49,24 +52,42 @@ export class UserSql {
     const own = text.trimEnd().replace(/;$/, '');
     const bytes = Buffer.from(own);
     const before = kind === 'query' ? '' : 'select 1 where ';
-    const answer = await connection.runAndReadAll('select json_serialize_sql($1::varchar)', [before + own]);
-    const parsed: Parsed = JSON.parse(String(answer.value(0, 0)));
-    if (parsed.error_type === 'parser') {
-      const characters = Number(parsed.position) - before.length;
-      const at = characters >= 0 ? Buffer.byteLength([...own].slice(0, characters).join('')) : undefined;
-      throw new ConfigError(`${place}: ${positionIn(bytes, at)}${parsed.error_message}.`);
-    }
-    if (parsed.statements?.length !== 1)
-      throw new ConfigError(`${place}: it must be one ${kind === 'query' ? 'SELECT statement' : kind}.`);
-    const insertions = [...variablesIn(parsed.statements, false)].map(({ name, location, isUnnamed }) => {
+    const treeOf = async (sql: string) => {
+      const answer = await connection.runAndReadAll('select json_serialize_sql($1::varchar)', [before + sql]);
+      const parsed: Parsed = JSON.parse(String(answer.value(0, 0)));
+      if (parsed.error_type === 'parser') {
+        const characters = Number(parsed.position) - before.length;
+        const at = characters >= 0 ? Buffer.byteLength([...own].slice(0, characters).join('')) : undefined;
+        const advice = own.includes('`') ? ' A name goes in "double quotes" here, not in backticks.' : '';
+        throw new ConfigError(`${place}: ${positionIn(bytes, at)}${parsed.error_message}.${advice}`);
+      }
+      if (parsed.statements?.length !== 1)
+        throw new ConfigError(`${place}: it must be one ${kind === 'query' ? 'SELECT statement' : kind}.`);
+      return parsed.statements[0].node;
+    };
+    const written = await treeOf(own);
+    const spark = translate(written, Buffer.from(before + own));
+    const said = ({ at, message }: Remark) => `${place}: ${positionIn(bytes, at - before.length)}${message}.`;
+    if (spark.faults.length > 0) throw new ConfigError(spark.faults.map(said).join('\n'));
+    const twins = spark.edits.map((it) => ({ ...it, at: it.at - before.length })).sort(byPosition);
+    const calls = [...variablesIn(written, false)].map(({ name, location, isUnnamed }) => {
       const start = location - before.length;
       const isQuoted = bytes.toString('latin1', start, start + 1) === '"';
-      return { at: start + name.length + (isQuoted ? 2 : 0), text: isUnnamed ? `() as ${name}` : '()' };
+      return { at: start + name.length + (isQuoted ? 2 : 0), cut: 0, text: isUnnamed ? `() as ${name}` : '()' };
     });
     // The parser repeats a node, as for `x between 1 and 2`.
-    const distinct = [...new Map(insertions.map((it) => [it.at, it])).values()].sort((a, b) => a.at - b.at);
-    const isOrdered = parsed.statements[0].node.modifiers.some(({ type }) => type === 'ORDER_MODIFIER');
-    return new UserSql(place, bytes, distinct, isOrdered, parsed.statements[0].node);
+    const edits = [...twins, ...new Map(calls.map((it) => [it.at, it])).values()].sort(byPosition);
+    const tree = twins.length > 0 ? await treeOf(edited(bytes, twins)) : written;
+    return new UserSql(place, bytes, edits, spark.macros, tree, spark.warnings.map(said));
+  }
+
+  get isOrdered(): boolean {
+    return this.tree.modifiers.some(({ type }) => type === 'ORDER_MODIFIER');
+  }
+
+  /** Gives a database the functions that this calls. */
+  async prepare(connection: DuckDBConnection): Promise<void> {
+    for (const macro of this.macros) await connection.run(macro);
   }
 
   /** Hands `run` the statement that `frame` makes of this. It must read no rows. */
@@ -88,12 +109,8 @@ export class UserSql {
     run: (statement: string) => Promise<T>,
     readsRows: boolean,
   ): Promise<T> {
-    const pieces = this.insertions.map(
-      ({ at, text }, index) => this.bytes.toString('utf8', this.insertions[index - 1]?.at ?? 0, at) + text,
-    );
-    const rest = this.bytes.toString('utf8', this.insertions.at(-1)?.at ?? 0);
     try {
-      return await run(`${before}${pieces.join('')}${rest}\n${after}`);
+      return await run(`${before}${edited(this.bytes, this.edits)}\n${after}`);
     } catch (error) {
       throw this.explain(error, Buffer.byteLength(before), readsRows);
     }
@@ -106,7 +123,8 @@ export class UserSql {
   private explain(error: unknown, offset: number, readsRows: boolean): Error {
     const { type, message, position, subtype } = faultOf(error);
     let at = position - offset;
-    for (const { at: end, text } of this.insertions) if (at > end) at -= text.length;
+    for (const edit of this.edits)
+      if (at > edit.at) at = Math.max(edit.at, at + edit.cut - Buffer.byteLength(edit.text));
     const isOwn = at >= 0 && at <= this.bytes.length && type !== 'Parser';
     const where = `${this.place}: ${positionIn(this.bytes, isOwn ? at : undefined)}`;
     const said = where + message;
@@ -139,6 +157,14 @@ export function faultOf(error: unknown): { type: string; message: string; positi
     position: Number(fault.position),
     subtype: fault.error_subtype,
   };
+}
+
+const byPosition = (a: Edit, b: Edit) => a.at - b.at;
+
+function edited(bytes: Buffer, edits: Edit[]): string {
+  const after = (edit: Edit | undefined) => (edit ? edit.at + edit.cut : 0);
+  const pieces = edits.map(({ at, text }, index) => bytes.toString('utf8', after(edits[index - 1]), at) + text);
+  return pieces.join('') + bytes.toString('utf8', after(edits.at(-1)));
 }
 
 function positionIn(bytes: Buffer, at: number | undefined): string {

@@ -10,6 +10,7 @@ import { isFault, type ObjectInfo, type ObjectStore } from '../../../storage/sto
 import { count } from '../../../words.js';
 import type { FolderSpec } from '../options.js';
 import { isInAllotment } from './allotment.js';
+import { whyNothingIsListed } from './empty-source.js';
 import { type Filter, fileFilter, ownFolders, UNKNOWN_FORMAT } from './filter.js';
 import { literalPrefix } from './glob.js';
 import { EVENT_DELAY, Rhythm } from './rhythm.js';
@@ -58,6 +59,8 @@ export interface Manner {
   loadsEarly?: boolean;
   /** It lists for all the streams of a template. */
   shared?: SharedListing;
+  /** The stream has loaded nothing yet. */
+  isNew?: boolean;
 }
 
 /** A mistyped or unmounted folder must not pass for an empty one. Below a template's, one table's may come and go. */
@@ -103,7 +106,7 @@ export class Discovery {
     private readonly index: Sightings,
     private readonly signal: AbortSignal,
     private readonly listener: DiscoveryListener,
-    openStore: OpenStore,
+    private readonly openStore: OpenStore,
     private readonly manner: Manner,
   ) {
     this.tableLogs = new TableLogs(spec, store, openStore, signal);
@@ -142,6 +145,10 @@ export class Discovery {
       }
     }
     if (unseen.size > 0) await this.forgetGone(unseen);
+    if (!hasListed && this.manner.isNew && listing.wanted + listing.skipped === 0) {
+      const cause = await whyNothingIsListed(this.spec, this.store, this.openStore);
+      if (cause) listener.onWarning(cause);
+    }
     this.hasListed = true;
     this.rhythm.listed(listing.pages, hasMissed);
     if (listing.due > 0) listener.onDue();

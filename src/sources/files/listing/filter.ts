@@ -36,6 +36,7 @@ export function fileFilter(spec: FolderSpec): Filter {
     if (inSource && !inSource.test(key)) return "It does not match the source's glob.";
     if (!isInAllotment(spec, key)) return 'Its name says that it is for another table.';
     if (pathGlobFilter && !pathGlobFilter.test(name)) return 'It does not match pathGlobFilter.';
+    if (discovery.excludeFiles?.test(name)) return 'It matches excludeFiles.';
     const mark = temporaryMark(key, globs);
     if (mark)
       return `"${mark}" marks it as temporary. It loads once renamed, or if a glob or pathGlobFilter names that.`;
