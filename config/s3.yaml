@@ -1,4 +1,4 @@
-# A daemon with two streams on S3. Every key is described in docs/config.md.
+# A daemon with two streams on S3. Every key is described in docs/reference/config.md.
 
 http:
   host: 127.0.0.1

@@ -4,7 +4,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix, sep } from 'node:path';
 
-/** From the top down, as in docs/architecture.md. A folder may import from its own line, and from those below. */
+/** From the top down, as in docs/design/architecture.md. A folder may import from its own line, and from those below. */
 const LAYERS = [
   ['index.ts', 'cli', 'server', 'ui', 'library'],
   ['operations'],

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { OPTION_NAMES } from '../../src/config/options.js';
 import { ALIASES, NEEDLESS, REFUSED } from '../../src/config/other-options.js';
 
-const rows = readFileSync('docs/options.md', 'utf8')
+const rows = readFileSync('docs/reference/options.md', 'utf8')
   .split('\n')
   .filter((line) => line.startsWith('| `'))
   .map((line) =>
