@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Files into PostgreSQL, and that table out to Delta: longshore run config/databases.yaml
 # The second stream reports an error, and tries again, until the first has made the table.
 # DATABASE_URL is such as postgresql://user:password@localhost/shop, or mysql://...

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The smallest useful config: longshore run config/folder.yaml --once
 # Relative paths start from this file's folder.
 streams:

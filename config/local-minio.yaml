@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Loads JSON from the MinIO that `npm run local` or `docker compose up` starts. To land a file:
 #   curl -T orders.json --aws-sigv4 aws:amz:us-east-1:s3 -u longshore:longshore-local \
 #     -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' http://127.0.0.1:9000/landing/orders/

@@ -1,4 +1,5 @@
-# A daemon with two streams on S3. Every key is described in docs/reference/config.md.
+# yaml-language-server: $schema=schema.json
+# A daemon with two streams on S3. Every key is described in docs/reference/options.md.
 
 http:
   host: 127.0.0.1

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # SQL, expectations, several sinks and a window: longshore run config/transforms.yaml
 # To try the SQL and write nothing: longshore preview config/transforms.yaml --name orders
 streams:

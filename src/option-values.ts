@@ -4,20 +4,27 @@ import { z } from 'zod';
 
 export const flag = z.stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' });
 
+/** What `integer` and `choice` made each parser for, which the reference and the editor's schema cannot see in it. */
+export const ACCEPTED = new WeakMap<z.ZodType, { min: number } | { choices: string[] }>();
+
 export function integer(min: number) {
-  return z
+  const parser = z
     .string()
     .regex(/^-?\d{1,15}$/, { error: 'must be a whole number', abort: true })
     .transform(Number)
     .refine((value) => value >= min, { error: `must be at least ${min}` });
+  ACCEPTED.set(parser, { min });
+  return parser;
 }
 
 /** One of `names`, in any letter case. */
 export function choice<const Name extends string>(...names: Name[]) {
-  return parsedBy(
+  const parser = parsedBy(
     (text) => names.find((name) => name.toLowerCase() === text.toLowerCase()),
     `one of ${names.join(', ')}`,
   );
+  ACCEPTED.set(parser, { choices: names });
+  return parser;
 }
 
 /** A list with commas between. */

@@ -1,7 +1,20 @@
 import { z } from 'zod';
+import { type ReaderDeclarations, shapeOf } from '../declared-options.js';
 import { integer } from '../option-values.js';
 
-export const receiptOptions = z.object({
-  'receipts.rollUpEvery': integer(1).default(200),
-  'receipts.keep': integer(1).default(500),
-});
+export const RECEIPTS = {
+  'receipts.rollUpEvery': {
+    value: integer(1).default(200),
+    about: 'Sets how many receipts are written between two roll-ups.',
+    autoLoader: 'own',
+    see: '../design/checkpoint.md#roll-ups-and-pruning',
+  },
+  'receipts.keep': {
+    value: integer(1).default(500),
+    about: 'Sets how many rolled-up receipts are kept. Older ones are deleted.',
+    autoLoader: 'own',
+    see: '../design/checkpoint.md#roll-ups-and-pruning',
+  },
+} satisfies ReaderDeclarations;
+
+export const receiptOptions = z.object(shapeOf(RECEIPTS));

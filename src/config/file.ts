@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
+import { type Declarations, shapeOf } from '../declared-options.js';
 import { ConfigError } from '../errors.js';
 import { type TemporalSpec, temporalSection, withPathsFrom } from '../executors/temporal/options.js';
 import { naming } from '../given-options.js';
@@ -20,25 +21,48 @@ import { parseSection } from './template-section.js';
 import type { ConfigText } from './yaml.js';
 import { configTexts, parseYaml } from './yaml.js';
 
-const http = section({
-  host: z.string().min(1).default('127.0.0.1'),
-  port: integer(0).pipe(z.number().max(65535)).default(8080),
-  token: z
-    .string()
-    .regex(/^[!-~]([ -~]*[!-~])?$/, {
-      error: 'a header carries only ASCII letters, digits and signs, with no space at either end',
-    })
-    .optional(),
-  allowUnauthenticated: flag.optional(),
-});
+export const HTTP = {
+  host: { value: z.string().min(1).default('127.0.0.1'), about: 'Sets the address on which the daemon listens.' },
+  port: {
+    value: integer(0).pipe(z.number().max(65535)).default(8080),
+    about: 'Sets the port on which the daemon listens.',
+  },
+  token: {
+    value: z
+      .string()
+      .regex(/^[!-~]([ -~]*[!-~])?$/, {
+        error: 'a header carries only ASCII letters, digits and signs, with no space at either end',
+      })
+      .optional(),
+    about: 'Sets the bearer token that the API and the webhook ask for. It must be ASCII.',
+    see: 'api.md#access',
+  },
+  allowUnauthenticated: {
+    value: flag.optional(),
+    about:
+      'Lets the daemon or a worker listen on another address than loopback with no token, which is otherwise ' +
+      'refused.',
+    default: '`false`',
+  },
+} satisfies Declarations;
+
+const http = section(shapeOf(HTTP));
 
 /** Its messages never quote the URL, which is a secret. */
 const isWebhook = (text: string) => /^https?:\/\/[^/@]+(\/|$)/i.test(text) && URL.canParse(text);
 
-const alerts = section({
-  webhook: z.string().refine(isWebhook, { error: 'must be an http or https URL, with no user name' }).optional(),
-  after: interval.default(30_000),
-});
+export const ALERTS = {
+  webhook: {
+    value: z.string().refine(isWebhook, { error: 'must be an http or https URL, with no user name' }).optional(),
+    about: 'Gives the URL to which alerts are posted.',
+  },
+  after: {
+    value: interval.prefault('30 seconds'),
+    about: 'Sets how long a change must last before an alert is posted.',
+  },
+} satisfies Declarations;
+
+const alerts = section(shapeOf(ALERTS));
 
 export type AlertOptions = z.infer<typeof alerts>;
 
@@ -46,21 +70,65 @@ const failover = z.preprocess(
   (value) => (value === 'true' ? {} : value === 'false' ? undefined : value),
   z.looseObject({}, { error: 'must be true, false or a mapping' }).pipe(section(failoverOptions)).optional(),
 );
-const executor = section({ temporal: temporalSection(section) });
 
-const configFile = section({
-  http: http.prefault({}),
-  alerts: alerts.prefault({}),
-  cacheDir: z.string().optional(),
-  workers: integer(1).optional(),
-  failover: failover.optional(),
-  executor: executor.optional(),
-  storage: z.record(z.string(), storageSettings).default({}),
-  defaults: z.looseObject({}).default({}),
-  streams: z
-    .record(z.string(), z.unknown())
-    .refine((all) => Object.keys(all).length > 0, { error: 'name at least one stream' }),
-});
+export const EXECUTOR = {
+  temporal: {
+    value: temporalSection(section),
+    about: 'Sends the reading of files and database partitions to worker processes, through Temporal.',
+    see: 'options.md#temporal',
+  },
+} satisfies Declarations;
+
+const executor = section(shapeOf(EXECUTOR));
+
+export const CONFIG_KEYS = {
+  http: { value: http.prefault({}), about: "Holds the settings of the daemon's API and dashboard.", see: 'api.md' },
+  alerts: { value: alerts.prefault({}), about: 'Says where and when alerts are sent.', see: 'api.md#alerts' },
+  cacheDir: {
+    value: z.string().optional(),
+    about: 'Names the folder that holds the index of files, which may be deleted at any time.',
+    default: "the variable `LONGSHORE_CACHE_DIR`, or else the user's cache folder",
+  },
+  workers: {
+    value: integer(1).optional(),
+    about: 'Sets how many tasks work at once, for all streams together, as far as memory allows.',
+    default: 'one for each core, and at most one for each 256 MB of memory',
+    see: 'deploy.md#memory',
+  },
+  failover: {
+    value: failover.optional(),
+    about:
+      'Makes one process lead each stream, where several run this config. It is `true`, `false`, or a mapping of ' +
+      '[its settings](options.md#failover).',
+    default: '`false`',
+    see: 'failover.md',
+  },
+  executor: {
+    value: executor.optional(),
+    about: 'Says where the reading is done.',
+    default: 'on the threads of this process',
+    see: 'scaling.md',
+  },
+  storage: {
+    value: z.record(z.string(), storageSettings).default({}),
+    about: 'Maps a URL to the credentials and endpoints for the locations below it. The longest prefix applies.',
+    see: 'options.md#storage-settings',
+  },
+  defaults: {
+    value: z.looseObject({}).default({}),
+    about: "Holds stream keys that apply to all streams. A stream's own value wins.",
+    see: 'many-feeds.md#defaults',
+  },
+  streams: {
+    value: z
+      .record(z.string(), z.unknown())
+      .refine((all) => Object.keys(all).length > 0, { error: 'name at least one stream' }),
+    about: "Maps each stream's name to its keys. A config needs at least one stream.",
+    see: 'options.md#stream-keys',
+  },
+} satisfies Declarations;
+
+const configFile = section(shapeOf(CONFIG_KEYS));
 
 export interface Config extends Plan {
   http: z.infer<typeof http>;

@@ -68,6 +68,13 @@ export const REFUSED: Record<string, string> = {
     'Rows are not checked against an XSD. Give the types as schemaHints, and what does not fit is rescued.',
 };
 
+/** What the reference adds to the reason for a needless or refused option. */
+export const REMARKS: Record<string, string> = {
+  useIncrementalListing: 'See [how files are found](buckets.md#finding-files).',
+  sourceArchiveDir: "This is Spark's name for `cleanSource.moveDestination`.",
+  pathRewrites: 'One stream can also have [a source for each bucket](transforms.md#several-sources).',
+};
+
 /** The value of a refused option that asks for what happens anyway, in lower case. */
 export const HARMLESS: Record<string, string> = {
   useManagedFileEvents: 'false',

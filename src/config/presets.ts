@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type ReaderDeclarations, shapeOf } from '../declared-options.js';
 import { choice } from '../option-values.js';
 
 export interface Preset {
@@ -107,4 +108,15 @@ export type PresetName = keyof typeof PRESETS;
 
 export const PRESET_NAMES = Object.keys(PRESETS) as PresetName[];
 
-export const presetOptions = z.object({ preset: choice(...PRESET_NAMES).optional() });
+export const PRESET = {
+  preset: {
+    value: choice(...PRESET_NAMES).optional(),
+    about:
+      'Applies a named set of options for a well-known feed. Your own options go on top of it, and hints are ' +
+      'joined column by column. `longshore presets` prints the sets.',
+    autoLoader: 'own',
+    see: 'presets.md',
+  },
+} satisfies ReaderDeclarations;
+
+export const presetOptions = z.object(shapeOf(PRESET));

@@ -1,4 +1,5 @@
 import { isDatabaseUrl } from '../databases/address.js';
+import type { Declarations } from '../declared-options.js';
 import { ConfigError } from '../errors.js';
 import { naming, spelt } from '../given-options.js';
 import { choice } from '../option-values.js';
@@ -13,7 +14,13 @@ import { properName } from './options.js';
 import { FOR_WRITING } from './other-options.js';
 import type { Surroundings } from './surroundings.js';
 
-const sinkFormat = choice(...SINKS.flatMap(({ formats }) => formats));
+export const SINK_FORMAT = {
+  format: {
+    value: choice(...SINKS.flatMap(({ formats }) => formats)),
+    about: 'Says which kind of sink it is.',
+    default: "`delta`, or `jdbc` for a database's URL, or `foreachBatch` for a `module`",
+  },
+} satisfies Declarations;
 
 /** A sink's option is written `sink.name`, or plainly where the source has no option of that name. */
 export function isSinkOption([key, value]: [string, string], target: string): boolean {
@@ -36,7 +43,7 @@ export function parseSink(
   const { where } = surroundings;
   const usual = isDatabaseUrl(target) ? databaseSinks : deltaSinks;
   const chosen = entries.findLast(([key]) => /^sink\.format$/i.test(key))?.[1];
-  const { data: format, error } = sinkFormat.safeParse(chosen ?? usual.formats[0]);
+  const { data: format, error } = SINK_FORMAT.format.value.safeParse(chosen ?? usual.formats[0]);
   if (error) throw new ConfigError(`${where('sink.format')}: ${error.issues[0].message}.`);
   const backEnd = sinkBackEnd(format);
   if (isDatabaseUrl(target) && backEnd !== usual)

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Declarations, shapeOf } from '../declared-options.js';
 import { ConfigError } from '../errors.js';
 import { integer } from '../option-values.js';
 import type { StreamSpec } from '../stream/spec.js';
@@ -6,17 +7,30 @@ import { isSection, layered, type Section, sets } from './defaults.js';
 import { parseKeys } from './sections.js';
 import { parseStream } from './stream-section.js';
 import type { Surroundings } from './surroundings.js';
-import { type Filling, isTemplate, Template } from './template.js';
+import { type Filling, isTemplate, MAX_TABLES, Template } from './template.js';
 
-const templateKeys = z.looseObject({
-  overrides: z
-    .record(
-      z.string(),
-      z.preprocess((it) => (it === 'none' ? null : it), z.looseObject({}).nullable()),
-    )
-    .optional(),
-  maxTables: integer(1).optional(),
-});
+export const TEMPLATE_KEYS = {
+  overrides: {
+    value: z
+      .record(
+        z.string(),
+        z.preprocess((it) => (it === 'none' ? null : it), z.looseObject({}).nullable()),
+      )
+      .optional(),
+    about:
+      "Maps a table's name to stream keys for that table alone, in a stream that makes a table for each folder. " +
+      '`none` leaves the table out.',
+    see: 'many-feeds.md#a-table-for-each-folder',
+  },
+  maxTables: {
+    value: integer(1).optional(),
+    about: 'Limits how many tables such a stream makes.',
+    default: `\`${MAX_TABLES}\``,
+    see: 'many-feeds.md#names',
+  },
+} satisfies Declarations;
+
+const templateKeys = z.looseObject(shapeOf(TEMPLATE_KEYS));
 
 /** The keys that hold places and names. SQL and schemas are left alone. */
 const FILLED = /^(options|source|sinks?|quarantine|rescued|checkpointLocation|renamedFrom)$/;

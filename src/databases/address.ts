@@ -3,9 +3,7 @@ import type { SecureVersion } from 'node:tls';
 import { ConfigError } from '../errors.js';
 import { GivenSettings, LIMITED, type PostgresSettings, postgresSettings, VARIABLES } from './libpq.js';
 import { DIALECTS, type DialectName } from './registry.js';
-
-const TLS_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
-const TLS_VERSIONS: SecureVersion[] = ['TLSv1', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3'];
+import { ANY_DATABASE, MYSQL, OTHER_TLS_MODES, POSTGRES, type Setting, TLS_MODES } from './settings.js';
 
 /** How to reach a database, as plain data. Only `url` may be shown or stored. */
 export interface Address {
@@ -49,43 +47,28 @@ const SCHEME = /^(jdbc:)?([a-z][a-z0-9]*):(\/\/)?/i;
 const PLACE = /^(?:(.*)@)?([^/:@[\]]*|\[[\da-f:.]+\])(?::(\d{1,5}))?(?:\/([^/?#@;=]*))?(?:#[^@]*)?$/is;
 const HOST = /^([\w.-]+|[\da-f.]*:[\da-f:.]+)$/i;
 
-/** Each setting's spellings in libpq, pgJDBC, Connector/J and MariaDB's connector. The first is its name here. */
-const SHARED = [
-  ['user', 'username'],
-  ['password'],
-  ['sslmode', 'ssl-mode'],
-  ['ssl'],
-  ['useSSL', 'requireSSL'],
-  ['verifyServerCertificate'],
-  ['sslrootcert', 'ssl-ca', 'sslca', 'serverSslCert'],
-  ['sslcert', 'ssl-cert'],
-  ['sslkey', 'ssl-key'],
-  ['sslpassword'],
-  ['sslcrl', 'ssl-crl'],
-  ['ssl_min_protocol_version'],
-  ['ssl_max_protocol_version'],
-  ['application_name', 'ApplicationName'],
-  ['connect_timeout', 'loginTimeout'],
-];
-/** These work in a URL and as options. */
+const spellingsOf = (settings: Record<string, Setting>) =>
+  Object.entries(settings).map(([name, { aliases = [] }]) => [name, ...aliases]);
+
+/** Each setting's spellings, of which the first is its name here. */
 const SETTINGS: Record<DialectName, string[][]> = {
-  postgresql: [
-    ...SHARED,
-    ['channel_binding', 'channelBinding'],
-    ...`currentSchema options target_session_attrs passfile require_auth sslnegotiation sslcertmode keepalives
-      keepalives_idle fallback_application_name`
-      .split(/\s+/)
-      .map((name) => [name]),
-  ],
-  mysql: [...SHARED, ['allowPublicKeyRetrieval']],
+  postgresql: spellingsOf({ ...ANY_DATABASE, ...POSTGRES }),
+  mysql: spellingsOf({ ...ANY_DATABASE, ...MYSQL }),
 };
 const LIBPQ_URL_ONLY = ['host', 'port', 'dbname', 'requiressl', ...LIMITED].map((name) => [name]);
 const TLS_SWITCHES = ['sslmode', 'ssl', 'useSSL', 'verifyServerCertificate', 'requiressl'];
 /** These tune a Java driver, or choose what is fixed here: UTF-8, UTC, streaming and batching. */
-const NEEDLESS =
+export const NEEDLESS =
   `driver connectionProvider rewriteBatchedStatements reWriteBatchedInserts useCursorFetch useUnicode characterEncoding
   serverTimezone zeroDateTimeBehavior autoReconnect stringtype tcpKeepAlive`.split(/\s+/);
-const KERBEROS = ['keytab', 'principal', 'refreshKrb5Config', 'kerberosServerName', 'jaasApplicationName', 'gsslib'];
+export const KERBEROS = [
+  'keytab',
+  'principal',
+  'refreshKrb5Config',
+  'kerberosServerName',
+  'jaasApplicationName',
+  'gsslib',
+];
 
 export const ADDRESS_OPTIONS = [...new Set(Object.values(SETTINGS).flat(2)), ...NEEDLESS, ...KERBEROS];
 export const SECRET_OPTIONS = ['password', 'sslpassword', 'options', 'sessionInitStatement'];
@@ -142,7 +125,7 @@ export function parseAddress(
     return given.label(name) === VARIABLES[name] ? resolve(path) : resolve(baseDir, path);
   };
   const mode = tlsMode(given);
-  const sendsCertificate = given.choice('sslcertmode', ['allow', 'disable']) !== 'disable';
+  const sendsCertificate = given.choice('sslcertmode', POSTGRES.sslcertmode.choices) !== 'disable';
   return {
     dialect,
     url: `${dialect}://${(host.includes(':') ? `[${host}]` : host).toLowerCase()}:${port}/${spelling}`,
@@ -158,11 +141,11 @@ export function parseAddress(
       ca: pathOf('sslrootcert'),
       crl: pathOf('sslcrl'),
       ...(sendsCertificate && { cert: pathOf('sslcert'), key: pathOf('sslkey'), passphrase: given.get('sslpassword') }),
-      minVersion: given.choice('ssl_min_protocol_version', TLS_VERSIONS),
-      maxVersion: given.choice('ssl_max_protocol_version', TLS_VERSIONS),
+      minVersion: given.choice('ssl_min_protocol_version', ANY_DATABASE.ssl_min_protocol_version.choices),
+      maxVersion: given.choice('ssl_max_protocol_version', ANY_DATABASE.ssl_max_protocol_version.choices),
     },
     postgres: { ...postgresSettings(given, mode), passfile: pathOf('passfile') },
-    allowPublicKeyRetrieval: given.choice('allowPublicKeyRetrieval', ['true', 'false']) === 'true',
+    allowPublicKeyRetrieval: given.choice('allowPublicKeyRetrieval', MYSQL.allowPublicKeyRetrieval.choices) === 'true',
     connectTimeout: given.seconds('connect_timeout') ?? 30,
   };
 }
@@ -213,8 +196,7 @@ function tlsMode(given: GivenSettings): Address['tls']['mode'] {
   if (ssl || ssl === '' || ca === 'system') implied = 'verify-full';
   if (ssl === false || useSsl === false) implied = 'disable';
   const spelt = (given.get('sslmode') ?? implied).toLowerCase().replace('_', '-');
-  const mysqls = { disabled: 'disable', preferred: 'prefer', required: 'require', 'verify-identity': 'verify-full' };
-  const wanted = { ...mysqls, allow: 'prefer', trust: 'require' }[spelt] ?? spelt;
+  const wanted = OTHER_TLS_MODES[spelt] ?? spelt;
   const mode = TLS_MODES.find((it) => it === wanted);
   if (!mode) throw new ConfigError(`${given.label('sslmode')} must be one of ${TLS_MODES.join(', ')}`);
   if (ca === 'system' && mode !== 'verify-full')

@@ -1,4 +1,5 @@
 import { ConfigError } from '../errors.js';
+import { POSTGRES } from './settings.js';
 
 /** libpq's parameters that have a variable, which stands in where neither the URL nor an option sets them. */
 export const VARIABLES: Record<string, string> = {
@@ -50,7 +51,7 @@ const NO_LOGIN = 'Use a password or a client certificate';
 const NO_TUNING = 'Only keepalives and keepalives_idle can be set';
 
 /** Parameters that are refused, with the advice to give, unless their value asks for what happens anyway. */
-const LIMITS: Record<string, [advice: string, allowed?: RegExp]> = {
+export const LIMITS: Record<string, [advice: string, allowed?: RegExp]> = {
   hostaddr: ['Give the address as the host'],
   service: ["Write the service's settings in the URL"],
   sslcompression: ['TLS is never compressed', /^0$/],
@@ -90,7 +91,6 @@ function checkLimited(name: string, value: string, label: string): void {
 }
 
 const AUTH_METHODS = ['password', 'md5', 'gss', 'sspi', 'scram-sha-256', 'oauth', 'none'];
-const SESSION_KINDS = ['any', 'read-write', 'read-only', 'primary', 'standby', 'prefer-standby'] as const;
 
 /** What only a connection to PostgreSQL has. */
 export interface PostgresSettings {
@@ -101,7 +101,7 @@ export interface PostgresSettings {
   channelBinding: 'disable' | 'prefer' | 'require';
   /** How the server may ask the user to log in. */
   authMethods: string[];
-  sessionKind: (typeof SESSION_KINDS)[number];
+  sessionKind: (typeof POSTGRES.target_session_attrs.choices)[number];
   negotiation: 'postgres' | 'direct';
   keepalives: boolean;
   /** In seconds. 0 is the system's default. */
@@ -142,16 +142,16 @@ export class GivenSettings {
 
 export function postgresSettings(given: GivenSettings, tlsMode: string): Omit<PostgresSettings, 'passfile'> {
   for (const name of LIMITED) checkLimited(name, given.get(name) ?? '', given.label(name));
-  const negotiation = given.choice('sslnegotiation', ['postgres', 'direct']) ?? 'postgres';
+  const negotiation = given.choice('sslnegotiation', POSTGRES.sslnegotiation.choices) ?? 'postgres';
   if (negotiation === 'direct' && /^(disable|prefer)$/.test(tlsMode))
     throw new ConfigError(`${given.label('sslnegotiation')}=direct needs sslmode=require or stricter`);
   return {
     options: serverOptions(given),
-    channelBinding: given.choice('channel_binding', ['disable', 'prefer', 'require']) ?? 'disable',
+    channelBinding: given.choice('channel_binding', POSTGRES.channel_binding.choices) ?? 'disable',
     authMethods: authMethods(given),
-    sessionKind: given.choice('target_session_attrs', SESSION_KINDS) ?? 'any',
+    sessionKind: given.choice('target_session_attrs', POSTGRES.target_session_attrs.choices) ?? 'any',
     negotiation,
-    keepalives: given.choice('keepalives', ['0', '1']) !== '0',
+    keepalives: given.choice('keepalives', POSTGRES.keepalives.choices) !== '0',
     keepalivesIdle: given.seconds('keepalives_idle') ?? 0,
   };
 }

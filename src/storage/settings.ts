@@ -1,5 +1,12 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import {
+  type Declarations,
+  type Option,
+  type ReaderDeclarations,
+  type ReaderOption,
+  shapeOf,
+} from '../declared-options.js';
 import { ConfigError } from '../errors.js';
 import { flag } from '../option-values.js';
 import { type Cloud, cloudOf, isLocal, isSftp } from './location.js';
@@ -7,76 +14,167 @@ import { type Cloud, cloudOf, isLocal, isSftp } from './location.js';
 const text = z.string().min(1);
 const httpUrl = z.url({ protocol: /^https?$/ });
 
-const ANY_CLOUD = {
-  endpoint: httpUrl,
-  /** Of SQS, Queue Storage or Pub/Sub. */
-  queueEndpoint: httpUrl,
-};
+/** Marks a setting that is also an option of a source. */
+const READS_TOO = { differs: 'It is used to read the source too, and not only for notifications.' };
 
-const BY_CLOUD = {
+export const ANY_CLOUD = {
+  endpoint: {
+    value: httpUrl,
+    about:
+      "Gives the URL of the store, in place of the cloud's own. On S3 it turns on path-style addressing, unless " +
+      '`forcePathStyle` is `false`.',
+  },
+  queueEndpoint: {
+    value: httpUrl,
+    about: "Gives the URL of SQS, Queue Storage or Pub/Sub, in place of the cloud's own.",
+  },
+} satisfies Declarations;
+
+export const BY_CLOUD = {
   aws: {
-    region: text,
-    accessKeyId: text,
-    secretAccessKey: text,
-    sessionToken: text,
-    forcePathStyle: flag,
-    roleArn: text,
-    roleExternalId: text,
-    roleSessionName: text,
-    stsEndpoint: httpUrl,
-    /** What we write is encrypted with this key (SSE-KMS). */
-    kmsKeyId: text,
-    /** Agrees to pay for the requests to a bucket whose owner demands it. */
-    requesterPays: flag,
+    region: { value: text, about: 'Names the AWS region.', autoLoader: READS_TOO },
+    accessKeyId: { value: text, about: 'Gives the id of an AWS access key. It goes with `secretAccessKey`.' },
+    secretAccessKey: { value: text, about: 'Gives the secret of that access key.' },
+    sessionToken: { value: text, about: 'Gives the session token of a temporary access key.' },
+    forcePathStyle: {
+      value: flag,
+      about: "Puts the bucket's name in the path of a request, rather than in its host.",
+      default: 'on if there is an `endpoint`',
+    },
+    roleArn: { value: text, about: 'Names an AWS role to assume.', autoLoader: READS_TOO },
+    roleExternalId: {
+      value: text,
+      about: 'Gives the external id with which `roleArn` is assumed.',
+      autoLoader: READS_TOO,
+    },
+    roleSessionName: {
+      value: text,
+      about: 'Names the session in which `roleArn` is assumed.',
+      default: '`longshore`',
+      autoLoader: READS_TOO,
+    },
+    stsEndpoint: {
+      value: httpUrl,
+      about: 'Gives the URL of the STS service that is asked for `roleArn`.',
+      autoLoader: READS_TOO,
+    },
+    kmsKeyId: { value: text, about: 'Encrypts what Longshore writes with this KMS key (SSE-KMS).' },
+    requesterPays: {
+      value: flag,
+      about: 'Agrees to pay for the requests to a bucket whose owner demands it.',
+    },
   },
   azure: {
-    account: text,
-    accountKey: text,
-    sasToken: text,
-    connectionString: text,
-    tenantId: text,
-    /** Of a service principal, or without a secret, of a managed or workload identity. */
-    clientId: text,
-    clientSecret: text,
-    /** What we write is encrypted in this scope. */
-    encryptionScope: text,
+    account: { value: text, about: "Names the Azure storage account, where the location's URL does not." },
+    accountKey: {
+      value: text,
+      about: "Gives the account's shared key. Give only one of `accountKey`, `sasToken` and `connectionString`.",
+    },
+    sasToken: { value: text, about: 'Gives a shared access signature.' },
+    connectionString: {
+      value: text,
+      about: 'Gives an Azure connection string, which holds the account, its endpoints and a shared secret.',
+      autoLoader: READS_TOO,
+    },
+    tenantId: {
+      value: text,
+      about: 'Gives the tenant of an Azure service principal or workload identity.',
+      autoLoader: READS_TOO,
+    },
+    clientId: {
+      value: text,
+      about:
+        'Gives the id of an Azure service principal. Without `clientSecret`, it is the id of a managed or workload ' +
+        'identity.',
+      autoLoader: READS_TOO,
+    },
+    clientSecret: {
+      value: text,
+      about: "Gives the service principal's secret. It needs `clientId` and `tenantId`.",
+      autoLoader: READS_TOO,
+    },
+    encryptionScope: { value: text, about: 'Encrypts what Longshore writes in this encryption scope.' },
   },
   google: {
-    projectId: text,
-    /** A service account's key, or a workload identity configuration. */
-    keyFile: text,
-    /** The service account's numeric id. */
-    client: text,
-    clientEmail: text,
-    privateKey: text,
-    privateKeyId: text,
-    /** An OAuth token, which is used as it is and never renewed. */
-    accessToken: text,
-    /** What we write is encrypted with this key. */
-    kmsKeyName: text,
-    /** The project that pays for the requests to a bucket whose owner demands it. */
-    userProject: text,
+    projectId: { value: text, about: 'Names the Google Cloud project.', autoLoader: READS_TOO },
+    keyFile: {
+      value: text,
+      about: "Names a file that holds a service account's key, or a workload identity configuration.",
+    },
+    client: {
+      value: text,
+      about: 'Gives the numeric id of the Google service account whose key is in `privateKey`.',
+      autoLoader: READS_TOO,
+    },
+    clientEmail: {
+      value: text,
+      about: 'Gives the email address of a Google service account. It goes with `privateKey`.',
+      autoLoader: READS_TOO,
+    },
+    privateKey: { value: text, about: "Gives that service account's private key, inline.", autoLoader: READS_TOO },
+    privateKeyId: { value: text, about: 'Gives the id of that private key.', autoLoader: READS_TOO },
+    accessToken: { value: text, about: 'Gives an OAuth token, which is used as it is and never renewed.' },
+    kmsKeyName: { value: text, about: 'Encrypts what Longshore writes with this Cloud KMS key.' },
+    userProject: {
+      value: text,
+      about: 'Names the project that pays for the requests to a bucket whose owner demands it.',
+    },
   },
-} satisfies Record<Cloud, z.ZodRawShape>;
+} satisfies Record<Cloud, Record<string, Option | ReaderOption>>;
 
-const SFTP = {
-  sftpPassword: text,
-  sftpKeyFile: text,
-  sftpPrivateKey: text,
-  sftpPassphrase: text,
-  /** Fingerprints or public keys. */
-  sftpHostKey: text.regex(
-    /SHA256:[\w+/]{43}|\bAAAA/,
-    'must be a fingerprint that starts with SHA256:, or a public key',
-  ),
-  sftpKnownHostsFile: text,
-};
+export const SFTP = {
+  sftpPassword: {
+    value: text,
+    about: "Gives the SFTP user's password, which also answers a server's prompt.",
+    autoLoader: 'own',
+  },
+  sftpKeyFile: { value: text, about: "Names the file that holds the SFTP user's private key.", autoLoader: 'own' },
+  sftpPrivateKey: {
+    value: text,
+    about: 'Gives that private key inline, in place of `sftpKeyFile`.',
+    autoLoader: 'own',
+  },
+  sftpPassphrase: { value: text, about: "Unlocks the SFTP user's private key.", autoLoader: 'own' },
+  sftpHostKey: {
+    value: text.regex(/SHA256:[\w+/]{43}|\bAAAA/, 'must be a fingerprint that starts with SHA256:, or a public key'),
+    about:
+      "Gives the server's fingerprint, which starts with `SHA256:`, or its public key. Give several while the " +
+      'server changes its key.',
+    autoLoader: 'own',
+  },
+  sftpKnownHostsFile: {
+    value: text,
+    about:
+      'Names a file of known hosts, in place of `sftpHostKey`. Hashed names and `@revoked` lines count, and ' +
+      'wildcards and certificates do not.',
+    default: '`~/.ssh/known_hosts`',
+    autoLoader: 'own',
+  },
+} satisfies ReaderDeclarations;
 
 /** What decrypts the files of a source in any store. */
-const PGP = { pgpKeyFile: text, pgpPrivateKey: text, pgpPassphrase: text };
+export const PGP = {
+  pgpKeyFile: {
+    value: text,
+    about:
+      "Names a file with one or more private keys that decrypt the source's files, as `gpg --export-secret-keys` " +
+      'writes them.',
+    autoLoader: 'own',
+  },
+  pgpPrivateKey: {
+    value: text,
+    about: 'Gives those keys inline and armoured, in place of `pgpKeyFile`.',
+    autoLoader: 'own',
+  },
+  pgpPassphrase: {
+    value: text,
+    about: 'Unlocks the PGP keys. With no key, it is the secret of files that were encrypted with `gpg --symmetric`.',
+    autoLoader: 'own',
+  },
+} satisfies ReaderDeclarations;
 
 const fields = z
-  .strictObject({ ...SFTP, ...PGP, ...ANY_CLOUD, ...BY_CLOUD.aws, ...BY_CLOUD.azure, ...BY_CLOUD.google })
+  .strictObject(shapeOf({ ...SFTP, ...PGP, ...ANY_CLOUD, ...BY_CLOUD.aws, ...BY_CLOUD.azure, ...BY_CLOUD.google }))
   .partial();
 
 export type StorageSettings = z.infer<typeof fields>;
@@ -148,11 +246,24 @@ export function withFilesFrom(baseDir: string, settings: StorageSettings): Stora
   );
 }
 
+/** Auto Loader has other names for these two settings. */
+export const AWS_KEYS = {
+  awsAccessKey: {
+    value: fields.shape.accessKeyId,
+    about: 'Gives the id of an AWS access key, as the storage setting `accessKeyId` does.',
+    autoLoader: READS_TOO,
+  },
+  awsSecretKey: {
+    value: fields.shape.secretAccessKey,
+    about: 'Gives the secret of that access key, as the storage setting `secretAccessKey` does.',
+    autoLoader: READS_TOO,
+  },
+} satisfies ReaderDeclarations;
+
 /** Auto Loader's credential options, and those for SFTP and PGP, as a zod shape. */
 export const credentialOptions = {
-  ...z.object({ ...SFTP, ...PGP }).partial().shape,
-  awsAccessKey: fields.shape.accessKeyId,
-  awsSecretKey: fields.shape.secretAccessKey,
+  ...z.object(shapeOf({ ...SFTP, ...PGP })).partial().shape,
+  ...shapeOf(AWS_KEYS),
   ...fields.pick({
     roleArn: true,
     roleExternalId: true,

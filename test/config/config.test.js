@@ -149,7 +149,7 @@ describe('a config file', () => {
     expect(() => config(text)).not.toThrow('hunter2');
   });
 
-  test.each(readdirSync('config'))('the example %s is valid', (name) => {
+  test.each(readdirSync('config').filter((it) => it.endsWith('.yaml')))('the example %s is valid', (name) => {
     for (const key of ['LONGSHORE_TOKEN', 'PARTNER_SECRET_KEY']) vi.stubEnv(key, 'dummy');
     expect(readConfig(join('config', name)).streams.flatMap(({ warnings }) => warnings)).toEqual([]);
   });

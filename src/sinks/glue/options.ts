@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Declarations, shapeOf } from '../../declared-options.js';
 import { parsedBy } from '../../option-values.js';
 import { cloudOf } from '../../storage/location.js';
 
@@ -8,12 +9,30 @@ const tableName = parsedBy((text) => {
   return table ? { database, table } : undefined;
 }, 'database.table, in letters, digits, _ and -');
 
-export const glueOptions = z.object({
-  glueTable: tableName.optional(),
-  glueRegion: z.string().min(1).optional(),
-  glueCatalogId: z.string().min(1).optional(),
-  glueEndpoint: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
-});
+export const GLUE = {
+  glueTable: {
+    value: tableName.optional(),
+    about: 'Registers the table in Glue under this name, written as `database.table`. The database must exist.',
+    see: 'engines.md#aws-glue-and-athena',
+  },
+  glueRegion: {
+    value: z.string().min(1).optional(),
+    about: 'Names the region of the Glue catalog.',
+    default: "the `region` of the table's storage, or else the SDK's",
+  },
+  glueCatalogId: {
+    value: z.string().min(1).optional(),
+    about: "Gives the id of another account's catalog.",
+    default: "the caller's account",
+  },
+  glueEndpoint: {
+    value: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
+    about: 'Gives the URL of Glue. The variable `AWS_ENDPOINT_URL_GLUE` sets it too.',
+    default: "the SDK's",
+  },
+} satisfies Declarations;
+
+export const glueOptions = z.object(shapeOf(GLUE));
 
 export type GlueOptions = z.infer<typeof glueOptions>;
 

@@ -8,12 +8,12 @@ import type { SinkBackEnd, SinkRequest } from '../back-end.js';
 import { lakeOptions, parseLakeSink } from '../lake/options.js';
 import { MODE_OPTIONS } from '../merge/options.js';
 import type { CatalogEntry, CatalogOptions, IcebergSinkSpec } from './options.js';
-import { CATALOG_OPTIONS, parseCatalog, SECRET_OPTIONS } from './options.js';
+import { CATALOG_OPTIONS, parseCatalog, SECRET_OPTIONS, TABLE_NAME } from './options.js';
 import { parsePartitionKeys } from './partition-keys.js';
 import { HOME } from './paths.js';
 import './finder.js';
 
-const names = [...Object.keys(lakeOptions.shape), ...MODE_OPTIONS, 'table', ...CATALOG_OPTIONS];
+const names = [...Object.keys(lakeOptions.shape), ...MODE_OPTIONS, ...Object.keys(TABLE_NAME), ...CATALOG_OPTIONS];
 const partitioning = z.object({ partitionBy: parsedBy(parsePartitionKeys, 'a list of columns').optional() });
 
 const REFUSED: [RegExp, string][] = [

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Declarations, type Described, shapeOf } from '../../declared-options.js';
 import type { GivenOptions } from '../../given-options.js';
 import { choice } from '../../option-values.js';
 import type { Location } from '../../storage/location.js';
@@ -14,19 +15,47 @@ const address = z
 const text = z.string().min(1, 'it is empty');
 
 const ofRest = {
-  warehouse: text,
-  prefix: text,
-  token: text.regex(/^[!-~]+$/, 'a header carries only ASCII letters, digits and signs'),
-  clientId: text,
-  clientSecret: text,
-  scope: text,
-  oauthUri: address,
-  signingName: text,
-};
+  warehouse: { value: text, about: 'Names the warehouse, as the REST catalog knows it.' },
+  prefix: { value: text, about: "Gives the prefix of the REST catalog's paths. The catalog usually gives it itself." },
+  token: {
+    value: text.regex(/^[!-~]+$/, 'a header carries only ASCII letters, digits and signs'),
+    about: 'Gives a bearer token for the REST catalog.',
+  },
+  clientId: { value: text, about: 'Gives the OAuth client id for the REST catalog. It needs `catalog.clientSecret`.' },
+  clientSecret: {
+    value: text,
+    about: 'Gives the OAuth client secret. Longshore gets tokens with it, and renews them.',
+  },
+  scope: { value: text, about: 'Sets the OAuth scope that is asked for.', default: '`catalog`' },
+  oauthUri: { value: address, about: 'Gives the URL that OAuth tokens come from.', default: 'the catalog itself' },
+  signingName: {
+    value: text,
+    about:
+      'Signs the requests to the REST catalog with AWS credentials (SigV4), for the service of this name. The ' +
+      'hosts of S3 Tables and Glue need no setting.',
+  },
+} satisfies Declarations;
 
-const catalogOptions = z
-  .object({ type: choice('rest', 'glue'), uri: address, region: text, id: text, ...ofRest })
-  .partial();
+/** Each is written with `catalog.` in front. */
+export const CATALOG = {
+  type: { value: choice('rest', 'glue'), about: 'Says which kind of catalog holds the table.', default: '`rest`' },
+  uri: {
+    value: address,
+    about: "Gives the address of a REST catalog, without `/v1`. For Glue, it gives another endpoint than the SDK's.",
+  },
+  region: { value: text, about: 'Names the region for which requests are signed, or the region of Glue.' },
+  id: { value: text, about: "Gives the id of another account's Glue catalog." },
+  ...ofRest,
+} satisfies Declarations;
+
+export const TABLE_NAME = {
+  table: {
+    about: 'Names the table in its catalog, such as `sales.orders`. It needs a catalog. Without one, give only `path`.',
+    see: 'iceberg.md#catalogs',
+  },
+} satisfies Record<string, Described>;
+
+const catalogOptions = z.object(shapeOf(CATALOG)).partial();
 
 export type CatalogOptions = z.infer<typeof catalogOptions>;
 

@@ -1,5 +1,6 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import type { NotationOptions } from '../../columns/notation.js';
+import { type Declarations, type Described, shapeOf } from '../../declared-options.js';
 import { layoutOptions, TARGET_FILE_SIZE } from '../../loading/parts/options.js';
 import { flag, integer, interval } from '../../option-values.js';
 import type { SinkRequest } from '../back-end.js';
@@ -7,16 +8,36 @@ import { sinkOptions } from '../back-end.js';
 import type { MergeSpec } from '../merge/options.js';
 import { parseMode } from '../merge/options.js';
 
-const upkeepOptions = z.object({
-  /** By default, on where Longshore created the table. */
-  upkeep: flag.optional(),
-  autoCompact: flag.optional(),
-  compactMinFiles: integer(2).default(50),
-  /** Unless this is set, only `longshore vacuum` deletes data files. */
-  vacuumInterval: interval.optional(),
-});
+export const UPKEEP = {
+  upkeep: {
+    value: flag.optional(),
+    about:
+      'Keeps the table up while the stream runs. For Delta that means checkpoints, log clean-up and compaction, ' +
+      'and Iceberg has [its own jobs](iceberg.md#upkeep).',
+    default: 'on for tables that Longshore created',
+    see: 'upkeep.md#automatic-upkeep',
+  },
+  autoCompact: {
+    value: flag.optional(),
+    about: 'Turns compaction alone on or off, as a part of `upkeep`.',
+    default: '`true`, unless the table has `delta.autoOptimize.autoCompact=false`',
+    see: 'upkeep.md#compaction',
+  },
+  compactMinFiles: {
+    value: integer(2).default(50),
+    about: 'Sets how many small files make a partition due for compaction.',
+  },
+  vacuumInterval: {
+    value: interval.optional(),
+    about:
+      'Runs a vacuum when the stream starts, and then this often. The vacuum holds a worker while it runs. Unless ' +
+      'this is set, only `longshore vacuum` deletes data files.',
+    default: 'never',
+    see: 'upkeep.md#vacuum',
+  },
+} satisfies Declarations;
 
-export const lakeOptions = layoutOptions.extend(upkeepOptions.shape);
+export const lakeOptions = layoutOptions.extend(shapeOf(UPKEEP));
 
 /** What the sinks of all lake formats are told. */
 export interface LakeSinkSpec extends z.infer<typeof lakeOptions> {
@@ -36,6 +57,16 @@ export const usualFileSize = ({ merge }: Wishes) => (merge ? 8 << 20 : TARGET_FI
 
 /** A table property, as an option. */
 export const PROPERTY = /^(?:sink\.)?(?:properties\.(.+)|(delta\..+))$/i;
+
+/** It stands for the options that match `PROPERTY`. */
+export const TABLE_PROPERTY = {
+  'properties.NAME': {
+    about:
+      'Sets the table property NAME. In a config, `properties` can be a mapping. A property whose name starts with ' +
+      '`delta.` can also be written by its name alone, as in `delta.appendOnly=true`.',
+    see: 'delta.md#properties',
+  },
+} satisfies Record<string, Described>;
 
 /** Reads what all lake formats share. `place` says where a property was written. */
 export function parseLakeSink(request: SinkRequest, names: string[], secrets: string[] = []) {

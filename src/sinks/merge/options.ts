@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Declarations, shapeOf } from '../../declared-options.js';
 import { type GivenOptions, spelt } from '../../given-options.js';
 import { choice, flag, names, parsedBy } from '../../option-values.js';
 import { type Field, sourceName } from '../../schema/data-type.js';
@@ -16,19 +17,63 @@ export const PLACEHOLDER = '__debezium_unavailable_value';
 export const hiddenSequence = (at: number) => `_longshore_sequence_${at}`;
 export const isHidden = (name: string) => /^_longshore_(order|deleted|sequence_\d+)$/i.test(name);
 
-const mergeOptions = z.object({
-  keys: names.default([]),
-  sequenceBy: names.default([]),
-  deleteWhen: z.string().trim().min(1, { error: 'it is empty' }).optional(),
-  exceptColumns: names.default([]),
-  ignoreNullUpdates: flag.default(false),
-  history: flag.default(false),
-  trackColumns: names.optional(),
-  allowMassDelete: flag.default(false),
-  changeFormat: choice('debezium', 'dms').optional(),
-  changeSchema: parsedBy(parseSchema, 'a list of names with types').optional(),
-});
-const modeOption = z.object({ mode: choice('append', 'overwrite', 'upsert', 'mirror').optional() });
+export const MODE = {
+  mode: {
+    value: choice('append', 'overwrite', 'upsert', 'mirror').optional(),
+    about:
+      "Says how rows go into a lake table or a database. `append` adds them, and `overwrite` [replaces the table's " +
+      'rows](delta.md#overwriting). With `upsert`, each row is a change to the row of its key. With `mirror`, each ' +
+      'file, or each read of a table, is [a whole snapshot](merging.md#mirrors). A file sink can only append.',
+    default: '`append`, or `upsert` if `changeFormat` is set',
+    see: 'merging.md',
+  },
+} satisfies Declarations;
+
+export const MERGING = {
+  keys: { value: names.default([]), about: 'Names the columns that identify a row. `upsert` and `mirror` need it.' },
+  sequenceBy: {
+    value: names.default([]),
+    about: 'Names the columns that say which of two changes is newer. The default order also settles ties.',
+    default: "the file's time, then its path, then the row's place in it",
+    see: 'merging.md#order',
+  },
+  deleteWhen: {
+    value: z.string().trim().min(1, { error: 'it is empty' }).optional(),
+    about: "Gives a condition in [DuckDB's SQL](transforms.md). A change for which it is true deletes its key.",
+  },
+  exceptColumns: {
+    value: names.default([]),
+    about: 'Names columns that the table does not get. They are left out of its rescued values too.',
+  },
+  ignoreNullUpdates: {
+    value: flag.default(false),
+    about: 'Makes a null in a change keep the value from before, unless a delete came between.',
+  },
+  history: { value: flag.default(false), about: 'Keeps every version of each row.', see: 'merging.md#history' },
+  trackColumns: {
+    value: names.optional(),
+    about: 'Names the columns whose change makes a new version. It needs `history=true`.',
+    default: 'all but the columns of the sequence and of lineage',
+  },
+  allowMassDelete: {
+    value: flag.default(false),
+    about: "Lets a snapshot delete more than half of a mirror's rows.",
+    see: 'merging.md#mirrors',
+  },
+  changeFormat: {
+    value: choice('debezium', 'dms').optional(),
+    about: 'Reads the rows as the change events of Debezium or of AWS DMS.',
+    see: 'merging.md#change-formats',
+  },
+  changeSchema: {
+    value: parsedBy(parseSchema, 'a list of names with types').optional(),
+    about: 'Gives the types that the files of a `changeFormat` do not state, such as `born DATE, price DECIMAL(10,2)`.',
+    see: 'merging.md#change-formats',
+  },
+} satisfies Declarations;
+
+const mergeOptions = z.object(shapeOf(MERGING));
+const modeOption = z.object(shapeOf(MODE));
 
 export type SinkMode = NonNullable<z.infer<typeof modeOption>['mode']>;
 export const MODE_OPTIONS = ['mode', ...Object.keys(mergeOptions.shape)];

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import type { Address } from '../../databases/address.js';
+import { SESSION } from '../../databases/settings.js';
+import { type Declarations, shapeOf } from '../../declared-options.js';
 import { flag, integer, interval, names, parsedBy } from '../../option-values.js';
 import { parseHints } from '../../schema/ddl.js';
 import type { CommonSourceSpec } from '../options.js';
@@ -18,37 +20,113 @@ export const PUSH_DOWNS = ['Predicate', 'Aggregate', 'Limit', 'Offset', 'TableSa
   (it) => `pushDown${it}`,
 );
 
-export const databaseSourceOptions = z.object({
-  dbtable: sql.optional(),
-  query: sql.transform((text) => text.replace(/[\s;]+$/, '')).optional(),
-  columns: names.optional(),
-  filter: sql.optional(),
-  limit: integer(0).optional(),
-  sample: parsedBy(
-    (text) => (Number(text) > 0 && Number(text) <= 1 ? Number(text) : undefined),
-    'a fraction such as 0.1',
-  ).optional(),
-  partitionColumn: sql.optional(),
-  lowerBound: sql.optional(),
-  upperBound: sql.optional(),
-  numPartitions: partitions.optional(),
-  predicates: parsedBy(parsePredicates, 'a list of conditions').optional(),
-  hashfield: sql.optional(),
-  hashexpression: sql.optional(),
-  hashpartitions: partitions.default(7),
-  incrementalColumn: sql.optional(),
-  incrementalKey: names.optional(),
-  incrementalLag: parsedBy((text) => {
-    const ms = interval.safeParse(text).data;
-    return /^\d{1,30}$/.test(text) ? { values: text } : ms === undefined ? undefined : { ms };
-  }, 'an interval such as "5 minutes", or a count').optional(),
+export const DATABASE_SOURCE = {
+  dbtable: {
+    value: sql.optional(),
+    about:
+      'Names the table to read. Anything that is valid after `FROM` will do. Set either this or `query`, never ' +
+      'both.',
+  },
+  query: {
+    value: sql.transform((text) => text.replace(/[\s;]+$/, '')).optional(),
+    about: 'Gives a `SELECT` whose rows are read, in place of `dbtable`.',
+  },
+  columns: { value: names.optional(), about: 'Names the columns to read.', default: 'all of them' },
+  filter: { value: sql.optional(), about: 'Reads only the rows that meet this SQL condition.' },
+  limit: {
+    value: integer(0).optional(),
+    about: 'Reads at most this many rows, in one partition. It does not go with `incrementalColumn`.',
+  },
+  sample: {
+    value: parsedBy(
+      (text) => (Number(text) > 0 && Number(text) <= 1 ? Number(text) : undefined),
+      'a fraction such as 0.1',
+    ).optional(),
+    about: 'Reads about this fraction of the rows, such as `0.1`. It does not go with `incrementalColumn`.',
+  },
+  partitionColumn: {
+    value: sql.optional(),
+    about: 'Names a column of numbers, dates or timestamps. The read is split into partitions by equal strides of it.',
+  },
+  lowerBound: {
+    value: sql.optional(),
+    about:
+      'Gives the value of `partitionColumn` at which the strides start. The bounds set the stride and filter ' +
+      'nothing, and rows with a null are read too.',
+    default: 'the least value',
+  },
+  upperBound: {
+    value: sql.optional(),
+    about: 'Gives the value of `partitionColumn` at which the strides end.',
+    default: 'the greatest value',
+  },
+  numPartitions: {
+    value: partitions.optional(),
+    about:
+      'Sets how many partitions `partitionColumn` makes, up to 10,000. However a read is partitioned, at most this ' +
+      'many partitions run at once.',
+    default: 'one for each worker',
+  },
+  predicates: {
+    value: parsedBy(parsePredicates, 'a list of conditions').optional(),
+    about:
+      'Gives one SQL condition for each partition, as a list or with `;` between them. Gaps between the conditions ' +
+      'lose rows, and overlaps double them.',
+  },
+  hashfield: {
+    value: sql.optional(),
+    about: 'Splits the read into partitions by a hash of this column, which may be of any type.',
+  },
+  hashexpression: {
+    value: sql.optional(),
+    about: 'Splits the read into partitions by this SQL expression, which must give a whole number.',
+  },
+  hashpartitions: {
+    value: partitions.default(7),
+    about: 'Sets how many partitions `hashfield` or `hashexpression` makes, up to 10,000.',
+  },
+  incrementalColumn: {
+    value: sql.optional(),
+    about:
+      'Names a column of numbers, dates or timestamps that only grows. The stream then keeps reading the rows that ' +
+      'are new. Without it, the stream takes a snapshot.',
+    see: 'databases.md#once-or-as-it-grows',
+  },
+  incrementalKey: {
+    value: names.optional(),
+    about: 'Names the columns that tell rows apart, together with `incrementalColumn`.',
+    default: 'the primary key, or else all columns',
+  },
+  incrementalLag: {
+    value: parsedBy((text) => {
+      const ms = interval.safeParse(text).data;
+      return /^\d{1,30}$/.test(text) ? { values: text } : ms === undefined ? undefined : { ms };
+    }, 'an interval such as "5 minutes", or a count').optional(),
+    about:
+      'Starts each read this far below the highest value so far, to find rows that committed late. It is an ' +
+      'interval such as `5 minutes`, or a count such as `1000`.',
+    default: 'the server is asked which transactions are open',
+    see: 'databases.md#once-or-as-it-grows',
+  },
   // 0 is Spark's default, and leaves it to the driver.
-  fetchsize: integer(0).optional(),
-  queryTimeout: integer(0).default(0),
-  sessionInitStatement: z.string().optional(),
-  customSchema: parsedBy(parseHints, 'a list of names with types').default([]),
-  preferTimestampNTZ: flag.default(false),
-});
+  fetchsize: {
+    value: integer(0).optional(),
+    about:
+      'Sets how many rows are fetched at a time. Memory is bounded without it, and PostgreSQL is faster without ' +
+      'it, because the read then uses `COPY`.',
+  },
+  ...SESSION,
+  customSchema: {
+    value: parsedBy(parseHints, 'a list of names with types').default([]),
+    about: 'Gives other types for some columns, such as `id DECIMAL(38,0)`. A value that does not fit is rescued.',
+  },
+  preferTimestampNTZ: {
+    value: flag.default(false),
+    about: 'Loads timestamps that have no zone as TIMESTAMP_NTZ, rather than as TIMESTAMP in UTC.',
+  },
+} satisfies Declarations;
+
+export const databaseSourceOptions = z.object(shapeOf(DATABASE_SOURCE));
 
 export interface DatabaseSourceSpec extends z.infer<typeof databaseSourceOptions> {
   address: Address;

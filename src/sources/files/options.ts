@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { TimeZone } from '../../columns/time-zone.js';
 import { scannedTime, scanTime } from '../../columns/times.js';
+import { type ReaderDeclarations, shapeOf } from '../../declared-options.js';
 import { choice, flag, interval, parsedBy } from '../../option-values.js';
 import type { Location } from '../../storage/location.js';
 import type { CommonSourceSpec } from '../options.js';
@@ -42,20 +43,88 @@ const globOfNames = parsedBy(
 ).optional();
 
 /** The options that decide which files load. */
-export const discoveryOptions = z.object({
-  includeExistingFiles: flag.default(true),
-  allowOverwrites: flag.default(false),
-  replaceOverwrites: flag.default(false),
-  duplicateFiles: choice('load', 'skip').default('load'),
-  pathGlobFilter: globOfNames,
-  excludeFiles: globOfNames,
-  useStrictGlobber: flag.default(false),
-  modifiedAfter: instant.optional(),
-  modifiedBefore: instant.optional(),
-  maxFileAge: interval.optional(),
-  settleTime: interval.prefault('1 second'),
-  listingBudget: parsedBy(parseDollars, 'an amount of dollars a month, such as 15').prefault('15'),
-});
+export const DISCOVERY = {
+  includeExistingFiles: {
+    value: flag.default(true),
+    about: "Loads the files that are already in the source. It counts only on a stream's first start.",
+    autoLoader: 'same',
+  },
+  allowOverwrites: {
+    value: flag.default(false),
+    about:
+      'Says what to do when a loaded file gets other content. `true` adds the rows of the new content, and `false` ' +
+      'passes the file over. If the option is not set, such a file makes the run exit with 3. A mirror takes it as ' +
+      'its next snapshot.',
+    default: 'not set',
+    autoLoader: { differs: 'Not set is not the same as `false`, and the same bytes never load twice.' },
+    see: 'changed-files.md#other-content',
+  },
+  replaceOverwrites: {
+    value: flag.default(false),
+    about:
+      "Removes a changed file's earlier rows in the commit that loads its new ones. It needs " +
+      '`allowOverwrites=true`.',
+    autoLoader: 'own',
+    see: 'repair.md#replacing-on-every-overwrite',
+  },
+  duplicateFiles: {
+    value: choice('load', 'skip').default('load'),
+    about:
+      'Says what happens to a new file whose bytes were already loaded under another name. With `skip`, it is left ' +
+      'out.',
+    autoLoader: 'own',
+    see: 'changed-files.md#the-same-bytes-under-another-name',
+  },
+  pathGlobFilter: {
+    value: globOfNames,
+    about: 'Loads only the files whose name matches this glob, such as `*.csv`. The glob cannot hold a `/`.',
+    autoLoader: 'same',
+  },
+  excludeFiles: {
+    value: globOfNames,
+    about: 'Leaves out the files whose name matches this glob, such as `*_manifest.json`. The glob cannot hold a `/`.',
+    autoLoader: 'own',
+  },
+  useStrictGlobber: {
+    value: flag.default(false),
+    about: 'Keeps a `*` in the source inside one name, so that it does not cross folders.',
+    autoLoader: 'same',
+    see: 'config.md#locations',
+  },
+  modifiedAfter: {
+    value: instant.optional(),
+    about:
+      'Loads only the files that were modified after this time, such as `2026-01-31T09:00:00Z`. A file with an ' +
+      'equal time is left out. A time with no offset is in `timeZone`.',
+    autoLoader: 'same',
+  },
+  modifiedBefore: {
+    value: instant.optional(),
+    about: 'Loads only the files that were modified before this time. A file with an equal time is left out.',
+    autoLoader: 'same',
+  },
+  maxFileAge: {
+    value: interval.optional(),
+    about: 'Skips the files that are older than this.',
+    autoLoader: { differs: 'The age has no minimum and no file is forgotten, so the option never causes a reload.' },
+  },
+  settleTime: {
+    value: interval.prefault('1 second'),
+    about:
+      'Sets how long a local file, or one on an SFTP server, must stay unchanged before it loads. On SFTP the ' +
+      'default is 10 seconds.',
+    autoLoader: 'own',
+    see: 'config.md#triggers',
+  },
+  listingBudget: {
+    value: parsedBy(parseDollars, 'an amount of dollars a month, such as 15').prefault('15'),
+    about: 'Limits what full listings of a bucket may cost, in dollars a month.',
+    autoLoader: 'own',
+    see: 'buckets.md#finding-files',
+  },
+} satisfies ReaderDeclarations;
+
+export const discoveryOptions = z.object(shapeOf(DISCOVERY));
 
 export type DiscoveryOptions = z.infer<typeof discoveryOptions>;
 
