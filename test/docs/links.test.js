@@ -38,7 +38,10 @@ function leadsSomewhere({ path, anchor }) {
   return !anchor || !path.endsWith('.md') || anchorsOf(path).has(anchor);
 }
 
-test.each(pagesIn('.'))('every link in %s leads to a file, and to a heading in it', (page) => {
+// A template's links start from the page that is generated from it, and are checked there.
+const PAGES = pagesIn('.').filter((page) => !page.startsWith('scripts/generate/'));
+
+test.each(PAGES)('every link in %s leads to a file, and to a heading in it', (page) => {
   const broken = linksOf(page).filter((it) => !leadsSomewhere(it));
   expect(broken.map(({ link }) => link)).toEqual([]);
 });
