@@ -57,7 +57,7 @@ export const NEEDLESS: Record<string, { why: string; quietFor?: string }> = {
 export const REFUSED: Record<string, string> = {
   useManagedFileEvents: 'It needs Databricks.',
   'databricks.serviceCredential': "It needs Databricks. Use the cloud SDK's own credentials.",
-  pathRewrites: 'A stream reads one bucket. Give each bucket a stream; they can share a queue and a table.',
+  pathRewrites: 'Give each bucket a source or a stream. They can share a queue and a table.',
   fileNameOnly: 'A file is known by its path below the source. If the source has moved, use --source-moved.',
   sourceArchiveDir: 'Set cleanSource=MOVE and cleanSource.moveDestination.',
   ignoredPathSegmentRegex:
@@ -72,7 +72,6 @@ export const REFUSED: Record<string, string> = {
 export const REMARKS: Record<string, string> = {
   useIncrementalListing: 'See [how files are found](buckets.md#finding-files).',
   sourceArchiveDir: "This is Spark's name for `cleanSource.moveDestination`.",
-  pathRewrites: 'One stream can also have [a source for each bucket](transforms.md#several-sources).',
 };
 
 /** The value of a refused option that asks for what happens anyway, in lower case. */

@@ -82,5 +82,11 @@ export interface SinkBackEnd<Spec> {
 
 /** The options of a request, of which only `names` and `format` are allowed. */
 export function sinkOptions({ entries, format, where }: SinkRequest, names: string[]): GivenOptions {
-  return new GivenOptions(entries, ['format', ...names], where, `a ${format} sink`, 'sink.');
+  return new GivenOptions(
+    entries,
+    ['format', ...names],
+    where,
+    `${format === 'iceberg' ? 'an' : 'a'} ${format} sink`,
+    'sink.',
+  );
 }

@@ -137,12 +137,25 @@ describe('a function that both have, with other meanings', () => {
     ['spark.hash(s)', /Spark's hash has no exact twin/],
     ["date_format(d, 'YYYY')", /YYYY in the pattern of date_format has no exact twin/],
     ['date_format(d, s)', /must be text in quotes/],
+    ["locate('a', s, 2)", /locate has a twin here only with 2 argument/],
+    ["from_json(s, 'a int')", /takes its types as JSON here/],
+    ['nvl(cast(t as timestamp), now())', /column 19: .*a cast to timestamp gives TIMESTAMP_NTZ/],
+    ['nvl(substring(s, 0, 2), 2 ^ 3)', /substring from 0.*\n.*is a power/],
+    ['1L, nvl(extract(dow from d), 0)', /a letter after a number.*\n.*Sunday is 0/],
     ['sha2(s, 512)', /only for 256 bits/],
     ["get_json_object(j, '$.a[*]')", /has no \*/],
     ['`my column`', /not in backticks/],
   ])('%s is refused', async (expression, message) => {
     const run = await longshore(['preview', site().source, '-o', `transform=select ${expression} as v from batch`]);
     expect([run.status, run.stderr]).toEqual([2, expect.stringMatching(message)]);
+  });
+
+  test('a cast that rounds gets a warning, and what is in quotes is passed over', async () => {
+    const run = await load(
+      site(),
+      "select nvl(cast(x as int), 0) as a, 'é ^ 1L' as b from batch where k = 1 -- as timestamp)",
+    );
+    expect([run.status, warningsOf(run)]).toEqual([0, [expect.stringContaining('rounds here, and cuts in Spark')]]);
   });
 
   test("DuckDB's own forms are left alone", async () => {

@@ -1,6 +1,7 @@
 import { quoteText } from '../../../sql/duckdb.js';
 import { nodesIn } from '../carry.js';
 import { AGGREGATE_TWINS, NAMESAKES, PATTERNS, RENAMED, TWINS, type Twin, WIDER } from './functions.js';
+import { differencesIn, type Gravity } from './syntax.js';
 import { asStrftime } from './time-pattern.js';
 
 // Transforms are in DuckDB's SQL, but people paste Spark's. This gives Spark's functions their twins, and finds what
@@ -42,6 +43,9 @@ interface Node {
 const macroName = (name: string, count: number) => `spark_${name}_${count}`;
 
 export const SPARK_AGGREGATES = AGGREGATE_TWINS.map((name) => macroName(name, 1));
+
+/** Those of the twins' names that DuckDB has with another number of arguments. */
+const DUCKDB_HAS = new Set(['datediff/3', 'date_sub/3']);
 
 const own = <T>(table: Record<string, T>, name: string) => (Object.hasOwn(table, name) ? table[name] : undefined);
 
@@ -85,13 +89,22 @@ class Translator {
 
   /** Beside something that only Spark has, a doubt is most likely a misreading. */
   result(): Translation {
-    const { edits, macros, sign, doubts } = this;
+    const { edits, macros, sign } = this;
+    const found = differencesIn(this.sql);
+    const of = (wanted: Gravity) => found.filter(({ gravity }) => gravity === wanted);
+    const doubts = [...this.doubts, ...of('always')];
     if (sign === undefined) return { edits, macros, faults: this.faults, warnings: doubts };
-    const refused = [...doubts, ...this.lesserDoubts].map(({ at, message }) => ({
+    const beside = ({ at, message }: Remark) => ({
       at,
       message: `${sign} shows that this is Spark's SQL, but ${message}`,
-    }));
-    return { edits, macros, faults: [...this.faults, ...refused].sort((a, b) => a.at - b.at), warnings: [] };
+    });
+    const faults = [...this.faults, ...[...doubts, ...this.lesserDoubts, ...of('refused')].map(beside)];
+    return {
+      edits,
+      macros,
+      faults: faults.sort((a, b) => a.at - b.at),
+      warnings: of('warned').slice(0, 1).map(beside),
+    };
   }
 
   private call({ function_name: name = '' }: Node, at: number, children: Node[]): void {
@@ -126,6 +139,14 @@ class Translator {
     } else if (renamed ? rename(renamed) : define(own(TWINS, name))) {
       this.sign ??= name;
       this.checkArguments(name, at, children[1]);
+    } else if (own(TWINS, name) && !DUCKDB_HAS.has(`${name}/${args.length}`)) {
+      const counts = [0, 1, 2, 3].filter((length) => TWINS[name](...Array.from({ length }, String)));
+      this.faults.push({ at, message: `Spark's ${name} has a twin here only with ${counts.join(' or ')} argument(s)` });
+    } else if (name === 'from_json' && /^\s*[\w`]+[ <:]/.test(String(children[1]?.value?.value))) {
+      this.faults.push({
+        at,
+        message: `from_json takes its types as JSON here, such as '{"id": "bigint"}', and not as DDL`,
+      });
     } else if (dialect) rename(name);
   }
 
