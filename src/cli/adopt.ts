@@ -5,6 +5,7 @@ import type { Mapping } from '../operations/adoption/spellings.js';
 import { LINEAGE_COLUMNS } from '../sinks/output.js';
 import { isLake } from '../sinks/registry.js';
 import type { Inspection } from '../stream/inspect.js';
+import { programsOf } from '../stream/stream.js';
 import { count } from '../words.js';
 import { checkOneStream } from './one-stream.js';
 import { forEachStream, type Target } from './targets.js';
@@ -24,6 +25,8 @@ export async function adopt(flags: AdoptFlags): Promise<number> {
   await checkOneStream(flags);
   return forEachStream(flags, {
     async run(inspection) {
+      // By the first run, Auto Loader has been stopped.
+      await programsOf(inspection.spec);
       const claims = from ? exportedClaims(from) : claimsOfSink(inspection, fromTable);
       return { dryRun, ...(await adoptFiles(inspection, { claims, mappings, trust, dryRun }, warn)) };
     },

@@ -7,6 +7,7 @@ import { isDatabaseUrl } from '../databases/address.js';
 import { ConfigError, codeOf, messageOf } from '../errors.js';
 import { ThreadExecutor } from '../executors/threads.js';
 import { previewSources } from '../operations/preview.js';
+import { placeholdersIn } from '../sources/files/listing/allotment.js';
 import { isHidden } from '../sources/files/listing/filter.js';
 import { rowRules } from '../sources/rules.js';
 import { scratchFolder } from '../sql/scratch.js';
@@ -29,6 +30,10 @@ export async function init(
   if (isDatabaseUrl(source) || (table !== undefined && isDatabaseUrl(table)))
     throw new ConfigError(
       'init writes a config from files to a lake table. For a database, start from config/ in the package.',
+    );
+  if (placeholdersIn(source).length > 0)
+    throw new ConfigError(
+      "init looks at one table's files. Give it one folder, then put {table} in the config's source and sink.",
     );
   const name = flags.name ?? nameFor(source);
   const sink = table ?? `./tables/${name}`;

@@ -108,7 +108,10 @@ async function printText(found: Found, { columns, rows }: Sample, rescued: strin
     return print(lines.length === 0 ? '' : `\n${title}\n${shown.map((line) => `  ${printable(line)}\n`).join('')}`);
   };
   const atLeast = found.isListingCut ? 'at least ' : '';
-  const files = ` from the start of ${found.filesRead} of ${atLeast}${count(found.filesFound, 'file')}`;
+  const files =
+    found.filesFound === 0
+      ? ', as no file would be loaded'
+      : ` from the start of ${found.filesRead} of ${atLeast}${count(found.filesFound, 'file')}`;
   await print(
     `Read ${count(found.rowsRead, 'row')}${found.filesRead === 0 && found.rowsRead > 0 ? '' : files}. Nothing was written.\n`,
   );

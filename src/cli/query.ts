@@ -1,4 +1,5 @@
 import type { Plan } from '../config/template.js';
+import { ConfigError } from '../errors.js';
 import { queryTable } from '../sinks/registry.js';
 import { objectToJson, toText } from '../sql/values.js';
 import { openStore } from '../storage/open.js';
@@ -13,6 +14,10 @@ export async function query(
   sql: string,
   flags: StreamFlags & { json?: boolean; config?: string },
 ): Promise<void> {
+  if (/\.ya?ml$/i.test(table))
+    throw new ConfigError(
+      `TABLE: give the table's path, and --config ${table} if it needs that file's storage settings.`,
+    );
   const config = flags.config === undefined ? undefined : (await import('../config/file.js')).readConfig(flags.config);
   const places = { ...COMMAND_LINE, ...(config && { storage: config.places.storage }) };
   const found = tableAt(table, flags, 'query', places).table;

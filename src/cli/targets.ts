@@ -113,7 +113,13 @@ async function recorded(source: string | undefined, table: string, flags: Stream
   const asked = flags.name ?? DEFAULT_NAME;
   // `load` with {table} names each stream for its table.
   const names = (flags.name ?? source) ? [asked] : [asked, `${asked}.${basename(folder.url)}`];
-  const { name = asked, last } = await firstBegun(names, placesOf);
+  let { name = asked, last } = await firstBegun(names, placesOf);
+  if (!last && (flags.name ?? source ?? location) === undefined) {
+    const found = await streamNamesIn(folder);
+    if (found.length > 1)
+      throw new ConfigError(`--name: choose one of the streams of ${folder.url}: ${found.join(', ')}.`);
+    ({ name = asked, last } = await firstBegun(found, placesOf));
+  }
   const records = Object.entries(last?.sources ?? {}).filter(([, it]) => !it.isRemoved);
   const replaced = given.map(([key]) => properName(key));
   const specFor = (root: string, options: SourceRecord['options'] = {}) => {
@@ -130,6 +136,17 @@ async function recorded(source: string | undefined, table: string, flags: Stream
     );
   const sources = records.map(([id, record], at) => ({ ...specs[at].sources[0], id, name: record.name ?? id }));
   return { ...(specs.find((it) => foldersOf(it).length > 0) ?? specs[0]), sources };
+}
+
+/** Of the streams whose checkpoints are in their usual place in this table. */
+async function streamNamesIn(folder: Location): Promise<string[]> {
+  const names = new Set<string>();
+  for (const home of defaultCheckpoints(folder, '')) {
+    const store = await openStore({ ...home, url: home.url.slice(0, -1) });
+    for await (const page of store.list(''))
+      for (const { key } of page) for (const name of /^\w[^/]*(?=\/receipts\/)/.exec(key) ?? []) names.add(name);
+  }
+  return [...names].sort();
 }
 
 async function firstBegun(

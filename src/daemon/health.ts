@@ -137,7 +137,13 @@ export function judge(spec: StreamSpec, facts: Facts, now: number): Verdict {
   }
   const counted = (code: ReasonCode, number: number, noun: string, what: string, next: string) =>
     number > 0 && add(code, `${count(number, noun)} ${what}.`, next, { count: number });
-  counted('failedFiles', facts.failedFiles, 'file', 'failed', 'See why. Replace each, or mend the cause and retry.');
+  counted(
+    'failedFiles',
+    facts.failedFiles,
+    'file',
+    'failed',
+    '"longshore files" gives the reasons. Replace each, or mend the cause and retry.',
+  );
   if (spec.allowOverwrites === undefined) {
     const next = 'The table has the earlier rows. Replay to replace them, or set allowOverwrites.';
     counted('changedFiles', facts.changedFiles, 'file', 'changed after loading', next);

@@ -286,6 +286,17 @@ describe('init', () => {
     expect(await rowsOf(join(it.root, 'tables/landing'))).toEqual(await rowsOf(plain.table));
   });
 
+  test('leaves a table whose stream the commands find, or whose streams they name', async () => {
+    const it = workspace(FILES);
+    const run = (...args) => longshore(args, { cwd: it.root });
+    await run('init', 'landing', 'table');
+    await run('run', 'longshore.yaml', '--once');
+    expect((await run('files', 'table', '--state', 'loaded', '--json')).json).toHaveLength(2);
+    it.add({ '../more/a.json': json({ id: 3 }) });
+    await run('load', 'more', 'table', '--name', 'other');
+    expect((await run('files', 'table')).stderr).toMatch(/choose one of the streams of .*: landing, other/);
+  });
+
   test('overwrites no file, and writes no secret', async () => {
     const it = workspace({ ...FILES, '../longshore.yaml': 'mine' });
     const run = await longshore(['init', 'landing'], { cwd: it.root });

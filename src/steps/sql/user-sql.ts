@@ -58,7 +58,11 @@ export class UserSql {
       if (parsed.error_type === 'parser') {
         const characters = Number(parsed.position) - before.length;
         const at = characters >= 0 ? Buffer.byteLength([...own].slice(0, characters).join('')) : undefined;
-        const advice = own.includes('`') ? ' A name goes in "double quotes" here, not in backticks.' : '';
+        const advice = own.includes('`')
+          ? ' A name goes in "double quotes" here, not in backticks.'
+          : / at or near "[,)a-z]/i.test(parsed.error_message ?? '')
+            ? ' If a column has the name of a keyword, such as at, end or order, put it in "double quotes".'
+            : '';
         throw new ConfigError(`${place}: ${positionIn(bytes, at)}${parsed.error_message}.${advice}`);
       }
       if (parsed.statements?.length !== 1)
