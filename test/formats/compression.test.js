@@ -1,12 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { bzip2Block } from '../../src/formats/codecs/bzip2.js';
 import { ExpansionGuard } from '../../src/formats/codecs/expansion.js';
 import { snappyBlock } from '../../src/formats/codecs/snappy.js';
 import { zstdBlock } from '../../src/formats/codecs/zstd.js';
+import { openZip } from '../../src/formats/zip.js';
 import { decode } from '../support/decode.js';
 import { cuts, mutated, outcomeOf, SEEDED } from '../support/mutate.js';
 import { zip } from '../support/zip.js';
@@ -92,12 +94,37 @@ describe('zip', () => {
     expect((await decode('f', archive, { format: 'json' })).rows).toEqual(ids.slice(0, 2));
   });
 
+  const wide = zip(files, { zip64: true });
+  function withEndField(at, value) {
+    const archive = zip(files);
+    archive.writeUInt16LE(value, archive.length - 22 + at);
+    return archive;
+  }
+
+  test('members past a count that has wrapped round are listed, in two requests', async () => {
+    const names = Array.from({ length: 0x10001 }, (_, index) => [`f${index}`, '']);
+    const archive = zip(Object.fromEntries(names), { method: 0 });
+    const read = vi.fn(({ start, end }) => [archive.subarray(start, end)]);
+    expect((await openZip({ size: archive.length, read })).length).toBe(names.length);
+    expect(read).toHaveBeenCalledTimes(2);
+  });
+
+  test("a store's error is not taken for damage", async () => {
+    const error = new Error('connection reset');
+    const read = () => Readable.from([Promise.reject(error)]);
+    await expect(openZip({ size: 100, read })).rejects.toBe(error);
+  });
+
   test.each([
     ['one bad member', zip({ ...files, 'bad.json': '[{"id":' }), 'Member bad.json: It ends in the middle'],
     ['a password', zip(files, { flags: 1 }), 'encrypted'],
     ['another method', zip(files, { method: 14 }), 'method 14'],
     ['no end', zip(files).subarray(0, -5), 'cut short'],
     ['another archive before it', Buffer.concat([zip(files), zip(files)]), 'damaged'],
+    ['a zip64 archive before it', Buffer.concat([wide, wide]), 'damaged'],
+    ['a count of members that is too low', withEndField(10, 1), 'members are missing'],
+    ['other parts', withEndField(4, 1), 'split zip archive'],
+    ['strong encryption', zip(files, { flags: 0x41 }), 'encrypted'],
     ['an archive inside', zip({ 'in.zip': zip(files) }), 'inside an archive'],
     ['only unknown members', zip({ 'a.txt': 'x' }), 'Set the format option'],
   ])('with %s, it fails', async (_, content, cause) => {

@@ -1,4 +1,4 @@
-import { snappyUncompressor } from 'hysnappy';
+import { createRequire } from 'node:module';
 import { messageOf } from '../../errors.js';
 import { ByteSource } from './byte-source.js';
 import { BlockTooLarge, type Chunks, damaged } from './codec.js';
@@ -9,7 +9,9 @@ const MAX_HADOOP_BLOCK = 64 << 20;
 /** Three bytes stand for 64 at most. */
 const MAX_RATIO = 22;
 
-let uncompress = snappyUncompressor();
+// The addon is loaded by the first block, so that a run with no Snappy to read does not wait for it.
+const require = createRequire(import.meta.url);
+let snappy: typeof import('snappy') | undefined;
 
 /** A raw block, which starts with its length. */
 export function snappyBlock(block: Uint8Array, maxLength: number): Uint8Array {
@@ -20,10 +22,10 @@ export function snappyBlock(block: Uint8Array, maxLength: number): Uint8Array {
   }
   if (length > block.length * MAX_RATIO) throw damaged('snappy', 'a block has an impossible length');
   if (length > maxLength) throw new BlockTooLarge(maxLength);
+  snappy ??= require('snappy') as typeof import('snappy');
   try {
-    return uncompress(block, length);
+    return snappy.uncompressSync(block, { asBuffer: true, copyOutputData: true }) as Buffer;
   } catch (error) {
-    uncompress = snappyUncompressor(); // A trap leaves the instance's stack where it was.
     throw damaged('snappy', messageOf(error));
   }
 }
