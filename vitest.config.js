@@ -4,7 +4,7 @@ import { BaseSequencer } from 'vitest/node';
 
 /** These take longest for their size. One that started last would keep a run going on a single core. */
 const SLOW =
-  /\/(package|simulation|crashes|database-crashes|temporal-chaos|notifications|clouds|dashboard|habits|health|merging)\.test\.js$/;
+  /\/(package|simulation|crashes|database-crashes|temporal-chaos|notifications|clouds|dashboard|habits|health|merging|commands)\.test\.js$/;
 
 class SlowFirst extends BaseSequencer {
   async sort(files) {
