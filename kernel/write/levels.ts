@@ -83,10 +83,20 @@ export function withoutNulls(outer: Levels, validity: usize): Levels {
 /** Eight rows at a time, as a wide table is mostly such columns. Returns how many are present. */
 function markDense(count: i32, depth: i32, validity: usize, definition: usize, rows: usize): i32 {
   let present = 0;
+  const absent = i16x8.splat(i16(depth));
   for (let row = 0; row < count; row += 8) {
+    if ((row & 31) === 0 && row + 32 <= count && load<i32>(validity + (row >> 3)) === 0) {
+      const at = definition + 2 * row;
+      v128.store(at, absent);
+      v128.store(at, absent, 16);
+      v128.store(at, absent, 32);
+      v128.store(at, absent, 48);
+      row += 24;
+      continue;
+    }
     let bits = i32(load<u8>(validity + (row >> 3))) & (0xff >> max(0, row + 8 - count));
     const lanes = v128.and(i16x8.splat(i16(bits)), i16x8(1, 2, 4, 8, 16, 32, 64, 128));
-    v128.store(definition + 2 * row, i16x8.add(i16x8.splat(i16(depth)), i16x8.min_u(lanes, i16x8.splat(1))));
+    v128.store(definition + 2 * row, i16x8.add(absent, i16x8.min_u(lanes, i16x8.splat(1))));
     for (; bits !== 0; bits &= bits - 1) store<i32>(rows + 4 * present++, row + ctz(bits));
   }
   return present;

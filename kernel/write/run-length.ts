@@ -23,6 +23,11 @@ function writeSized(out: usize, values: usize, count: i32, max: i32): usize {
   return end;
 }
 
+/** Of eight values. */
+function sameAtStart(values: usize, wanted: v128): i32 {
+  return ctz(~i16x8.bitmask(i16x8.eq(v128.load(values), wanted)));
+}
+
 /** 16-bit values in Parquet's hybrid of runs and packed bits. It takes under three bytes each. */
 export function writeHybrid(start: usize, values: usize, count: i32, width: i32): usize {
   let out = start;
@@ -30,12 +35,14 @@ export function writeHybrid(start: usize, values: usize, count: i32, width: i32)
   // Packed bits come in groups of eight values, so a run can start only after a whole group.
   for (let at = 0; at < count; ) {
     const value = load<u16>(values + 2 * at);
-    let end = at;
-    let same = 8;
-    while (same === 8 && end < count) {
-      same = ctz(~i16x8.bitmask(i16x8.eq(v128.load(values + 2 * end), i16x8.splat(value))));
-      end = min(end + same, count);
+    const wanted = i16x8.splat(value);
+    let end = at + sameAtStart(values + 2 * at, wanted);
+    if (end === at + 8) {
+      // The step does not wait for the comparison, which makes long runs several times quicker.
+      while (end < count && !v128.any_true(v128.xor(v128.load(values + 2 * end), wanted))) end += 8;
+      if (end < count) end += sameAtStart(values + 2 * end, wanted);
     }
+    end = min(end, count);
     if (end - at < MIN_RUN) at += 8;
     else {
       out = writeRun(writePacked(out, values, packedFrom, at, width), value, end - at, width);

@@ -174,11 +174,12 @@ export class FileIndex {
   }
 
   /** With `prefix`, only those of that source. */
-  due(limit: number, now: number, latestFirst = false, prefix: string | null = null): DueFile[] {
+  due(limit: number, now: number, latestFirst = false, prefix: string | null = null, except: string[] = []): DueFile[] {
     const order = latestFirst ? 'modified desc, path desc' : 'modified, path';
     return this.selectDue(
-      `${DUE} and ready_at <= ?2 and (?4 is null or ${hasPrefix(4)}) order by ${order} limit ?3`,
-      ...[this.wanted, now, Number.isFinite(limit) ? limit : -1, prefix],
+      `${DUE} and ready_at <= ?2 and (?4 is null or ${hasPrefix(4)})
+       and path not in (select value from json_each(?5)) order by ${order} limit ?3`,
+      ...[this.wanted, now, Number.isFinite(limit) ? limit : -1, prefix, JSON.stringify(except)],
     );
   }
 

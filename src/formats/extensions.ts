@@ -36,6 +36,9 @@ export function isSplittable(name: string, options: ReadingOptions): boolean {
 
 /** The format that a file's name implies, looking past the suffixes of compression and encryption. An archive's members have their own. */
 export function formatOfName(name: string): Format | 'zip' | undefined {
+  // It is asked several times for each file, and most names end in a format's own extension.
+  const usual = BY_EXTENSION.get(name.slice(name.lastIndexOf('.') + 1 || name.length));
+  if (usual) return usual;
   let plain = name.replace(ENCRYPTED, '');
   if (/\.zip$/i.test(plain)) return 'zip';
   while (COMPRESSED.test(plain)) plain = plain.replace(COMPRESSED, '');

@@ -7,7 +7,7 @@ import { partitionsOf } from '../formats/partitions.js';
 import { readStored } from '../formats/read.js';
 import type { Input } from '../formats/reader.js';
 import { evolve } from '../schema/evolve.js';
-import { Findings, type Shape } from '../schema/shape.js';
+import { extentOf, Findings, type Shape } from '../schema/shape.js';
 import { type ObjectStore, StoreError } from '../storage/store.js';
 import { BadRecordWriter } from './bad-records.js';
 import type { Checksum } from './checksum.js';
@@ -65,6 +65,8 @@ class Attempt {
   private readonly stamper: Stamper;
   private readonly findings: Findings;
   private outgrownBy: string | undefined;
+  /** What the file being read had shown when that last left the schema as it is. */
+  private checked: { findings: Findings; extent: string } | undefined;
   private current = '';
   private isPartlyWritten = false;
   /** Of the rows that the task stops ahead of. */
@@ -261,7 +263,14 @@ class Attempt {
 
   private checkSchema(): void {
     const { findings } = this.rows.tally;
-    if (findings.isEmpty || this.outgrownBy !== undefined || !this.changesSchema(findings.root)) return;
+    if (findings.isEmpty || this.outgrownBy !== undefined) return;
+    // With more keys than there can be columns, each chunk of a file would evolve the schema again to no purpose.
+    const checked = { findings, extent: extentOf(findings.root) };
+    if (this.checked?.findings === findings && this.checked.extent === checked.extent) return;
+    if (!this.changesSchema(findings.root)) {
+      this.checked = checked;
+      return;
+    }
     if (this.task.evolution?.mayStop && !this.isPartlyWritten) {
       this.news = findings.root;
       throw new Outgrown();

@@ -63,6 +63,13 @@ export function keyOf(shape: Shape): Shape {
   return shape.key;
 }
 
+/** Differs whenever the shape has come to hold more evidence. */
+export function extentOf({ seen, digits, scale, spelling, valueTag, type, fields, element, key }: Shape): string {
+  let extent = `${seen},${digits},${scale},${spelling ?? ''}${valueTag ?? ''}${type ? JSON.stringify(type) : ''}(`;
+  for (const inner of [element, key, ...(fields?.values() ?? [])]) extent += inner ? extentOf(inner) : ';';
+  return `${extent})`;
+}
+
 /** Gathers a Shape in bounded memory, however many different keys the data has. */
 export class Findings {
   readonly root = emptyShape();

@@ -22,8 +22,9 @@ export class Member {
     spelling: Uint8Array,
   ) {
     this.length = spelling.length;
+    // Byte by byte, as asking a small typed array for its buffer moves it off the heap.
     this.words = new Int32Array((spelling.length + 3) >> 2);
-    new Uint8Array(this.words.buffer).set(spelling);
+    for (let at = 0; at < spelling.length; at++) this.words[at >> 2] |= spelling[at] << (8 * (at & 3));
     this.lastMask = (-1 >>> (8 * (-spelling.length & 3))) | 0;
   }
 

@@ -30,12 +30,9 @@ export function membershipsOf({ spec, journal }: Context, files: { path: string 
  */
 export function dueFiles(context: Context, limit: number, taken: DueFile[]): DueFile[] {
   const { spec, journal } = context;
-  const paths = new Set(taken.map(({ path }) => path));
-  const first = (count: number) =>
-    journal.index
-      .due(count + taken.length, Date.now(), spec.batches.latestFirst)
-      .filter(({ path }) => !paths.has(path));
-  const due = first(limit).slice(0, limit);
+  const except = taken.map(({ path }) => path);
+  const first = (count: number) => journal.index.due(count, Date.now(), spec.batches.latestFirst, null, except);
+  const due = first(limit);
   if (context.overwrites === 'none' || journal.head.state.isOverwriting || spec.replayed) return due;
   const newAmong = (files: DueFile[]) => {
     const membershipOf = membershipsOf(context, files);

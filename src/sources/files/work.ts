@@ -48,6 +48,7 @@ export class FolderWork implements Work {
   private readonly failures = new Map<string, string>();
   /** Files that grew, and turned out not to be readable from the middle. */
   private readonly indivisible = new Set<string>();
+  private measured: { files: DueFile[]; capacity: number; width: number } | undefined;
   private last: { loaded: Loaded; base: Field[]; rules: SchemaRules } | undefined;
 
   constructor(
@@ -64,13 +65,20 @@ export class FolderWork implements Work {
   }
 
   get width(): number {
+    const { files } = this;
+    const { capacity } = this.context.executor;
+    if (this.measured?.files !== files || this.measured.capacity !== capacity)
+      this.measured = { files, capacity, width: this.widthFor(capacity) };
+    return this.measured.width;
+  }
+
+  private widthFor(capacity: number): number {
     const { files, context } = this;
     const { maxFilesPerTrigger, maxBytesPerTrigger = Infinity, maxPartitionBytes } = context.spec.batches;
     // Without a backlog, files that come meanwhile had better share one batch.
     const isFull =
       files.length >= maxFilesPerTrigger || files.reduce((sum, { size }) => sum + size, 0) >= maxBytesPerTrigger;
     if (!isFull || context.needsWholeRun) return 0;
-    const { capacity } = context.executor;
     const splits = files.map((it) =>
       it.size > 1 << 20 ? { ...it, isDivisible: isSplittable(it.path, context.spec.reading) } : it,
     );
