@@ -115,7 +115,7 @@ class LogReader {
       const to = bounds[2 * field + 1];
       if (to - from === nullValue.length && nullValue.compare(bytes.buffer, from, to) === 0) continue;
       if (field < names.length) rows.putText(this.targets[field], names[field], bytes, from, to);
-      else this.putSurplus(field, bytes.text(from, to));
+      else if (to > from) this.putSurplus(field, bytes.text(from, to));
     }
     rows.endRow();
   }
@@ -133,7 +133,8 @@ class LogReader {
     const { buffer } = this.window.bytes;
     const hasTabs = this.mayHaveTabs && buffer.subarray(start, end).includes(TAB);
     bounds.length = 0;
-    for (let at = start; at < end; at++) {
+    // After a last tab comes an empty field.
+    for (let at = start; at < end + Number(hasTabs); at++) {
       if (bounds.length >= 2 * MAX_FIELDS) return `has over ${MAX_FIELDS} fields`;
       const first = buffer[at];
       if (first === SPACE && !hasTabs) continue;

@@ -201,6 +201,15 @@ describe('a log', () => {
     ]);
   });
 
+  test('may have empty fields between tabs, and a tab at the end', async () => {
+    const it = workspace({ 'a.log': lines('#Fields: a b c', '1\t\t', '2\t3\t4\t') });
+    await load(it, { format: 'log', schema: 'a INT, b INT, c INT' });
+    expect((await it.query('select * from t order by a')).map(Object.values)).toEqual([
+      [1, null, null, null],
+      [2, 3, 4, null],
+    ]);
+  });
+
   test('follows its header where that changes or comes again', async () => {
     const it = workspace({
       'a.log': lines('#Fields: a b', '1 2', '#Date: today', '#Fields: b c', '3 4'),

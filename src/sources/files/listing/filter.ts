@@ -16,6 +16,9 @@ export function ownFolders({ source, ownUrls }: FolderSpec): string[] {
   return ownUrls.filter((url) => url.startsWith(source.url)).map((url) => url.slice(source.url.length));
 }
 
+/** Spares most keys the splitting. */
+const MAY_BE_HIDDEN = /^[._]|\/[._]|\._/;
+
 const nameOf = (key: string) => key.slice(key.lastIndexOf('/') + 1);
 
 export function fileFilter(spec: FolderSpec): Filter {
@@ -32,7 +35,8 @@ export function fileFilter(spec: FolderSpec): Filter {
     const name = nameOf(key);
     if (own.some((folder) => key.startsWith(folder))) return 'It is in a folder that Longshore writes to.';
     if (name === '' || name.endsWith('_$folder$')) return 'It marks a folder.';
-    if (key.split('/').some(isHidden)) return 'Its name, or that of a folder above it, is hidden.';
+    if (MAY_BE_HIDDEN.test(key) && key.split('/').some(isHidden))
+      return 'Its name, or that of a folder above it, is hidden.';
     if (inSource && !inSource.test(key)) return "It does not match the source's glob.";
     if (!isInAllotment(spec, key)) return 'Its name says that it is for another table.';
     if (pathGlobFilter && !pathGlobFilter.test(name)) return 'It does not match pathGlobFilter.';

@@ -11,9 +11,10 @@ const MARK = new RegExp(
     // A process id or a random string often follows, as in `a.csv.tmp.4711`.
     '\\.tmp(?=[-._]?[0-9a-f][0-9a-f-]*$)',
     // Office's owner files, and the backups and autosaves of Emacs and Vim.
-    '(?<=^|/)~\\$',
+    // Each choice starts with a character, as one that starts by looking back is tried at every place of every key.
+    '~(?<=(?:^|/)~)\\$',
     '~$',
-    '(?<=^|/)#(?=[^/]+#$)',
+    '#(?<=(?:^|/)#)(?=[^/]+#$)',
   ].join('|'),
   'gi',
 );
