@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import ssh2, { type SFTPWrapper } from 'ssh2';
 import { clauseOf } from '../../errors.js';
-import { splitBucket } from '../location.js';
+import { type Location, splitBucket } from '../location.js';
 import type { StorageSettings } from '../settings.js';
 import { HostKeys } from './host-keys.js';
 
@@ -81,6 +81,12 @@ export class Session {
   }
 
   ask<T>(request: (sftp: SFTPWrapper, done: Callback<T>) => void): Promise<T> {
+    const { socket } = this;
+    // The requests of one turn go in one write, as a write costs several times what a small request does.
+    if (!socket.writableCorked) {
+      socket.cork();
+      setImmediate(() => socket.uncork());
+    }
     return this.awaiting((done) => this.sftp && request(this.sftp, done));
   }
 
@@ -110,13 +116,13 @@ export class Session {
 /** A thread has one connection to each account, whatever the number of folders. */
 const sessions = new Map<string, { opening: Promise<Session>; session?: Session }>();
 
-export function sessionFor(url: string, settings: StorageSettings): Promise<Session> {
-  const id = JSON.stringify([
-    splitBucket(url).bucket,
-    Object.entries(settings)
-      .filter(([name]) => name.startsWith('sftp'))
-      .sort(),
-  ]);
+/** The same for locations that can share a connection. */
+export function accountOf({ url, settings }: Location): string {
+  const own = Object.entries(settings).filter(([name]) => name.startsWith('sftp'));
+  return JSON.stringify([splitBucket(url).bucket, own.sort()]);
+}
+
+export function sessionFor(id: string, { url, settings }: Location): Promise<Session> {
   const known = sessions.get(id);
   if (known && !known.session?.loss) return known.opening;
   const opening = Session.open(url, settings);

@@ -19,7 +19,7 @@ import {
   StoreError,
   type StoreOperation,
 } from '../store.js';
-import { type Callback, Disconnected, type Session, sessionFor } from './connection.js';
+import { accountOf, type Callback, Disconnected, type Session, sessionFor } from './connection.js';
 
 const PAGE_SIZE = 1000;
 /** What OpenSSH gives in one answer. Where a server gives less, the library asks for the rest. */
@@ -41,10 +41,12 @@ export class SftpStore implements ObjectStore {
   readonly traits = { ...FILE_SYSTEM, hasOwnClock: true };
   readonly copier: Copier;
   private readonly root: string;
+  private readonly account: string;
 
   constructor(private readonly location: Location) {
     const { bucket, prefix } = splitBucket(location.url);
     [this.url, this.root] = [location.url, `/${prefix}`];
+    this.account = accountOf(location);
     // Whoever copies goes on to delete the original, and the protocol can only rename.
     this.copier = {
       service: `sftp://${bucket}`,
@@ -216,7 +218,7 @@ export class SftpStore implements ObjectStore {
   }
 
   private session(): Promise<Session> {
-    return sessionFor(this.url, this.location.settings);
+    return sessionFor(this.account, this.location);
   }
 
   private ask<T>(
