@@ -5,7 +5,7 @@ import { MACHINE } from './measure.js';
 // `npm run bench:cloud` takes every measurement, and `npm run bench:cloud -- bills` only those named.
 
 /** Each is the default export of the file of its name in `cloud/`. */
-const MEASUREMENTS = ['trips', 'reads', 'hanging', 'memory', 'bills'];
+const MEASUREMENTS = ['trips', 'reads', 'query', 'hanging', 'memory', 'bills'];
 
 assert(process.env.TEST_MINIO, 'Run this with npm run bench:cloud, which starts MinIO.');
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : MEASUREMENTS;

@@ -29,31 +29,40 @@ const FLAT =
   'select id, time, upper(category) as category, amount * 1.2 as gross, user.geo.city from batch where id % 4 > 0';
 const NESTED = 'select * exclude (flag), amount * 1.2 as gross from batch where id % 4 > 0';
 
+const SINKS = {
+  Delta: [],
+  'Delta with partitions': ['-o', 'partitionBy=category'],
+  Iceberg: ['-o', 'sink.format=iceberg'],
+};
+
 const query = (table, sql) => JSON.parse(execFileSync(process.execPath, [CLI, 'query', '--json', table, sql]))[0];
 
 async function cost() {
   const rows = SIZE.files * SIZE.rowsPerFile;
   const source = await orderFiles({ ...SIZE, extension: 'json', encode: asJsonLines });
-  const transformed = (sql) => () =>
+  const transformed = (sql, flags) => () =>
     measure(
-      (folder) => [CLI, 'load', source, join(folder, 'table'), ...INFERRING, '-o', `transform=${sql}`],
+      (folder) => [CLI, 'load', source, join(folder, 'table'), ...INFERRING, ...flags, '-o', `transform=${sql}`],
       (folder) => {
         const counts = query(join(folder, 'table'), 'select count(*) as rows, count(distinct id) as ids from t');
         assert.deepEqual(counts, { rows: 0.75 * rows, ids: 0.75 * rows });
       },
     );
   console.log(`${rows} JSON rows, of which each transform keeps 3 in 4 (${MACHINE}, median of ${RUNS})`);
-  const { Plain, ...others } = inTurns({
-    Plain: () => measureLoad(source, rows),
-    Flat: transformed(FLAT),
-    Nested: transformed(NESTED),
-  });
-  for (const [name, { seconds }] of Object.entries(others))
-    verdict(
-      `${name}: ${(seconds / Plain.seconds).toFixed(2)} times the plain load`,
-      '1.50',
-      seconds <= 1.5 * Plain.seconds,
-    );
+  for (const [sink, flags] of Object.entries(SINKS)) {
+    console.log(sink);
+    const { Plain, ...others } = inTurns({
+      Plain: () => measureLoad(source, rows, undefined, { flags }),
+      Flat: transformed(FLAT, flags),
+      Nested: transformed(NESTED, flags),
+    });
+    for (const [name, { seconds }] of Object.entries(others))
+      verdict(
+        `${name}: ${(seconds / Plain.seconds).toFixed(2)} times the plain load`,
+        '1.50',
+        seconds <= 1.5 * Plain.seconds,
+      );
+  }
 }
 
 async function windowMemory(folder) {
