@@ -103,6 +103,19 @@ t.maintenance.expire_snapshots().by_ids([it.snapshot_id for it in t.snapshots() 
 result = len(table(where).snapshots())`;
 
 describe.each(Object.keys(CATALOGS))('%s', (kind) => {
+  test("a table is a lookup, and another writer's rows join the next batch", async () => {
+    const known = await open(kind, filesOf([1]));
+    await known.run();
+    const lookups = { known: { url: known.sink.table, catalog: known.sink.catalog } };
+    const transform = 'select b.* from batch b join known using (id)';
+    const it = project(filesOf([1, 2]), { lookups, transform }, known.top);
+    await it.run();
+    await known.other(append(3));
+    it.write(filesOf([3, 4]));
+    await it.run();
+    expect(await it.ids()).toEqual([1, 3]);
+  });
+
   test('a table is created, evolved and mended, and the other commands find it', async () => {
     const row = (id, more) => json({ id, at: `2024-01-0${id}T00:00:00Z`, ...more });
     const it = await open(

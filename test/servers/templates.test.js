@@ -1,3 +1,4 @@
+import { renameSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { longshore, query, start } from '../support/cli.js';
 import { daemon, TOKEN } from '../support/daemon.js';
@@ -15,13 +16,13 @@ import { startTemporal } from '../support/temporal-server.js';
 const rowsOf = async (run) => Object.fromEntries((await run.streams()).map(({ name, rows }) => [name, rows]));
 
 /** A template from `source` into `lake`. */
-function template(source, lake, options = {}) {
+function template(source, lake, options = {}, top = {}) {
   const folder = scratch();
   const storage = Object.fromEntries(
     [source, lake].filter(({ url }) => url.startsWith('s3:')).map((it) => [it.url, it.settings]),
   );
   const streams = { s: { source: `${source.url}{table}`, sink: { path: `${lake.url}{table}` }, options } };
-  writeFiles(folder, { 'c.yaml': JSON.stringify({ http: { port: 0, token: TOKEN }, storage, streams }) });
+  writeFiles(folder, { 'c.yaml': JSON.stringify({ http: { port: 0, token: TOKEN }, storage, streams, ...top }) });
   return `${folder}/c.yaml`;
 }
 
@@ -79,6 +80,43 @@ test("Temporal's workers load tables that appear after they have started", async
     [{ id: '1' }],
     true,
   ]);
+});
+
+test("a Temporal worker takes a changed config's new stream", async () => {
+  const [temporal, root] = [await startTemporal(scratch()), scratch()];
+  onTestFinished(() => temporal.close());
+  writeFiles(root, { 'a/.keep': '', 'b/1.json': lines(1) });
+  const configOf = (name) =>
+    temporalConfig(
+      { address: temporal.address, taskQueue: 'reloaded' },
+      { [name]: { source: `${root}/${name}`, sink: { path: `${root}/lake/${name}` } } },
+    );
+  const config = configOf('a');
+  const worker = await startWorker(config);
+  renameSync(configOf('b'), config);
+  worker.child.kill('SIGHUP');
+  await expect.poll(() => worker.logs.some(({ event }) => event === 'config') || worker.stderr).toBe(true);
+  const run = await longshore(['run', '--once', config]);
+  expect(run.status, run.stderr).toBe(0);
+  expect(await query(`${root}/lake/b`, 'select id from t')).toEqual([{ id: '1' }]);
+});
+
+test("a second replica takes over all of a template's tables, and finds new ones", async () => {
+  const [source, lake] = [newLocalLocation(), newLocalLocation()];
+  await upload(source, { 'a/1.json': lines(1), 'b/1.json': lines(2) });
+  const replica = (name) =>
+    template(source, lake, {}, { cacheDir: 'cache', failover: { replica: name, timeout: '2 seconds' } });
+  const first = await daemon(replica('first'));
+  await expect.poll(() => rowsOf(first)).toEqual({ 's.a': 1, 's.b': 1 });
+  const second = start(['run', replica('second')]);
+  await expect
+    .poll(async () => (await first.streams()).map(({ leader }) => leader).sort())
+    .toEqual(['first', 'second']);
+  await upload(source, { 'a/2.json': lines(3), 'b/2.json': lines(4), 'c/1.json': lines(5) });
+  first.child.kill('SIGKILL');
+  await upload(source, { 'a/3.json': lines(6), 'b/3.json': lines(7), 'd/1.json': lines(8) });
+  const idsOf = (name) => idsByDeltaRs(`${lake.url}${name}/`).catch(() => second.stderr);
+  await expect.poll(() => Promise.all([...'abcd'].map(idsOf))).toEqual([[1, 3, 6], [2, 4, 7], [5], [8]]);
 });
 
 test("a database's query is a lookup for every table, also when it has no rows", async () => {
