@@ -106,7 +106,7 @@ function describe({ dryRun, files, unmatched }: Result): string[] {
   const total = (some: Result['files'], key: 'rows' | 'earlierRows') =>
     some.reduce((sum, it) => sum + (it[key] ?? 0), 0);
   const all = `${count(files.length, 'file')}, with ${count(total(files, 'earlierRows'), 'row')} in the table`;
-  const replaced = `Replayed ${count(done.length, 'file')}: ${count(total(done, 'rows'), 'row')} replaced ${total(done, 'earlierRows')}.`;
+  const replaced = `Replayed ${count(done.length, 'file')}: ${count(total(done, 'rows'), 'row')} replaced ${count(total(done, 'earlierRows'), 'earlier row')}.`;
   const remarks = files.flatMap(({ path, changed, obstacle }) => {
     const remark = obstacle ?? (changed ? 'It has changed, and it is the new content that loads.' : '');
     return remark || dryRun ? `  ${path}  ${remark}`.trimEnd() : [];

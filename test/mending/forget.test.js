@@ -56,7 +56,7 @@ describe.each([
 
     it.wipeCache();
     it.write({ 'in/a.json': json({ id: 2, email: 'b@example.org' }, { id: 1, email: EMAIL, note: 'corrected' }) });
-    expect((await it.ask('replay', 0, '--all')).stdout).toContain('2 rows replaced 2.');
+    expect((await it.ask('replay', 0, '--all')).stdout).toContain('2 rows replaced 2 earlier rows.');
     await it.ask('replay', 0, '--all', '--restore');
     expect(await left(it)).toBe(others);
     await it.ask('audit');
@@ -156,7 +156,7 @@ describe.each([
     await it.ask('audit');
     expect((await it.ask('replay', 1, '--all')).stderr).toContain('add --restore');
     expect(await it.ids()).toEqual([3]);
-    expect((await it.ask('replay', 0, '--all', '--restore')).stdout).toContain('3 rows replaced 1.');
+    expect((await it.ask('replay', 0, '--all', '--restore')).stdout).toContain('3 rows replaced 1 earlier row.');
     await it.ask('replay', 0, '--all');
     expect(await it.ids()).toEqual([1, 2, 3]);
   });
