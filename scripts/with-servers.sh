@@ -35,7 +35,7 @@ AZURITE_ACCOUNTS=testacct:dGVzdHNlY3JldDEyMw== start_azurite "$blob" "$queue" --
 
 install_conda moto moto=5.1 flask flask-cors
 export TEST_MOTO=http://127.0.0.1:$moto
-start moto "$tools/moto/bin/moto_server" -H 127.0.0.1 -p "$moto"
+start moto "$tools/moto/bin/python" "$(dirname "$0")/moto-server.py" -H 127.0.0.1 -p "$moto"
 
 # Tests restart Temporal, so each file starts its own.
 install_conda temporal temporalio-cli
