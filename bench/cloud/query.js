@@ -7,11 +7,11 @@ import { LARGE, LARGE_ROWS, largeJson } from '../throughput.js';
 import { startProxy } from './proxy.js';
 import { newBucket } from './stream.js';
 
-/** Each with its answer, and the most data files that it needs. */
+/** Each with its answer, and the most data files that it needs, unless it needs all. */
 const QUERIES = [
   ['select count(*) as n from t', LARGE_ROWS, 0],
   ['select count(*) as n from t where id = 1234567', 1, 1],
-  ['select count(distinct id) as n from t', LARGE_ROWS, Infinity],
+  ['select count(distinct id) as n from t', LARGE_ROWS],
 ];
 
 /** Queries of a table that was written a file at a time. */
@@ -27,7 +27,9 @@ export default async function query() {
     const seconds = (performance.now() - started) / 1000;
     const paths = proxy.between(started).map(({ path }) => path);
     const { size } = new Set(paths.filter((path) => path.endsWith('.parquet') && !path.includes('_delta_log')));
-    verdict(`${sql}: ${size} data files from ${LARGE.files} batches, ${seconds.toFixed(1)} s`, most, size <= most);
+    const figure = `${sql}: ${size} data files from ${LARGE.files} batches, ${seconds.toFixed(1)} s`;
+    if (most === undefined) console.log(`  ${figure}`);
+    else verdict(figure, most, size <= most);
   }
   proxy.close();
   rmSync(cache, { recursive: true });
