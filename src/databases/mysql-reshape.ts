@@ -1,7 +1,7 @@
 import { Refusal } from '../errors.js';
+import { backticked as quote } from '../schema/names.js';
 import type { Reshaper } from './dialect.js';
 
-const quote = (name: string) => `\`${name.replaceAll('`', '``')}\``;
 const NAME = /`(?:[^`]|``)*`/g;
 const TEXT = /'(?:[^'\\]|''|\\.)*'/g;
 

@@ -6,12 +6,12 @@ import type { Column } from '../columns/column.js';
 import { hasValue, scalarText } from '../columns/column-text.js';
 import { codeOf } from '../errors.js';
 import { type DataType, MAX_DECIMAL_DIGITS, type SimpleKind, STRING } from '../schema/data-type.js';
+import { backticked as quote } from '../schema/names.js';
 import type { Dialect, Driver, RowReceiver, Selection, SqlColumn, SqlType, TableFacts, TextRow } from './dialect.js';
 import { STALLED_WRITER_SECONDS } from './dialect.js';
 import { mysqlGuards } from './mysql-guards.js';
 import { mysqlReshaper } from './mysql-reshape.js';
 
-const quote = (name: string) => `\`${name.replaceAll('`', '``')}\``;
 const literal = (text: string) => mysql2.escape(text);
 
 const TYPES: Record<SimpleKind, string> = {

@@ -1,6 +1,6 @@
 import { ConfigError } from '../errors.js';
 import { type DataType, type Field, MAX_DECIMAL_DIGITS, type SimpleKind } from './data-type.js';
-import { claimName } from './names.js';
+import { backticked, claimName } from './names.js';
 import { asDdl, commented } from './struct-type.js';
 
 export interface Hint {
@@ -96,7 +96,7 @@ export function formatPath(path: string[]): string {
 }
 
 function quoteName(name: string): string {
-  return WORD.test(name) ? name : `\`${name.replaceAll('`', '``')}\``;
+  return WORD.test(name) ? name : backticked(name);
 }
 
 class Parser {

@@ -66,3 +66,6 @@ export class FieldMatcher {
     return declared?.declared ? declared : undefined;
   }
 }
+
+/** As Spark, Hive and MySQL quote a name. */
+export const backticked = (name: string) => `\`${name.replaceAll('`', '``')}\``;

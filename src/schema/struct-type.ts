@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { ConfigError, messageOf } from '../errors.js';
+import { backticked } from './names.js';
 
 // Spark's StructType, as `schema.json()` gives it and as Python writes it. Both become DDL, which has the one parser.
 
-const quoted = (name: string) => `\`${name.replaceAll('`', '``')}\``;
 export const commented = (text?: string) => (text === undefined ? '' : ` COMMENT '${text.replace(/['\\]/g, '\\$&')}'`);
 const entry = (name: string, type: string, isNullable = true) =>
-  `${quoted(name)} ${type}${isNullable ? '' : ' NOT NULL'}`;
+  `${backticked(name)} ${type}${isNullable ? '' : ' NOT NULL'}`;
 
 /** DDL is given back as it is. */
 export function asDdl(text: string): string {

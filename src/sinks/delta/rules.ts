@@ -3,6 +3,7 @@ import { clauseOf } from '../../errors.js';
 import { compileRule } from '../../loading/rules/enforcer.js';
 import { parseExpression, type TableRule } from '../../loading/rules/expression.js';
 import { struct } from '../../schema/data-type.js';
+import { backticked } from '../../schema/names.js';
 import type { Metadata } from './actions.js';
 import { type DeltaType, parseSchemaString } from './schema.js';
 
@@ -61,7 +62,7 @@ function ofColumns(type: DeltaType, parent: string[]): StatedRule[] {
   if (type.type === 'map') return ofColumns(type.valueType, [...parent, 'value']);
   return type.fields.flatMap(({ name: own, type: inner, metadata = {} }) => {
     const path = [...parent, own];
-    const quoted = path.map((it) => `\`${it.replaceAll('`', '``')}\``).join('.');
+    const quoted = path.map(backticked).join('.');
     const invariant = metadata['delta.invariants'];
     const [, length] = /^(?:var)?char\((\d+)\)$/i.exec(String(metadata[TEXT_LENGTH])) ?? [];
     const texts: [TableRule['kind'], string, unknown][] = [

@@ -1,5 +1,6 @@
 import type { Column, Table, TableInput } from '@aws-sdk/client-glue';
 import type { DataType, Field } from '../../schema/data-type.js';
+import { backticked } from '../../schema/names.js';
 
 // Athena, Trino and Spark know a Delta table by this provider, and find it by the SerDe's `path`. They take its schema
 // and partitions from its log. The columns here serve the console, views and Lake Formation.
@@ -33,7 +34,7 @@ function hiveType(type: DataType): string {
   }
 }
 
-const memberName = (name: string) => (/^\w+$/.test(name) ? name : `\`${name.replaceAll('`', '``')}\``);
+const memberName = (name: string) => (/^\w+$/.test(name) ? name : backticked(name));
 
 /** What others have noted on a column stays. */
 export function columnsOf(schema: Field[], existing: Column[] = []): Column[] {
